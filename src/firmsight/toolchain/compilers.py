@@ -73,10 +73,12 @@ def ask(*command: str) -> str:
     return run(command, f"running {command[0]}").strip()
 
 
-def run(command: Sequence[str | Path], doing: str) -> str:
+def run(command: Sequence[str | Path], doing: str, folder: Path | None = None) -> str:
     """Return the command's output, or raise the first error that it printed."""
     try:
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
+        result = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL, cwd=folder
+        )
     except OSError as error:
         raise FirmsightError(f"{doing} failed: {error.strerror}.") from error
     if result.returncode:

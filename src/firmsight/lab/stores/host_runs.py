@@ -1,0 +1,73 @@
+"""Builds a package's programs with instrumentation, and runs them on this computer."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from firmsight.errors import FirmsightError
+from firmsight.lab.stores.builds import Build
+from firmsight.lab.stores.recipes import Program, Recipe
+from firmsight.lab.stores.tally import Counts, Tally
+from firmsight.stores.counts import read_counts
+from firmsight.stores.instrument import instrument
+from firmsight.toolchain.compilers import run
+
+HOST_COMPILER = "cc"
+_MOST_SECONDS = 60
+
+
+def run_on_host(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
+    build = Build(root, folder, HOST_COMPILER, [level, *recipe.flags], instrument)
+    library, _ = build.library_of(recipe.files(recipe.library, root))
+    tally = Tally(failures=build.failures)
+    for program in recipe.every_program(root):
+        try:
+            executable = _link(build, program, library)
+        except FirmsightError as error:
+            tally.failures.append(f"{program.name}: {error}")
+            continue
+        for line in program.runs:
+            try:
+                tally.add(program.name, *_both_ways(line.replace("{}", shlex.quote(str(executable))), root))
+            except FirmsightError as error:
+                tally.failures.append(f"{program.name}: '{line}' {error}")
+    return tally
+
+
+def _link(build: Build, program: Program, library: Path) -> Path:
+    executable = build.folder / "programs" / program.name.replace("/", "-")
+    executable.parent.mkdir(exist_ok=True)
+    objects = [build.object_of(source, program.flags) for source in program.sources]
+    run([HOST_COMPILER, *objects, library, "-lm", "-lpthread", "-o", executable], "linking")
+    return executable
+
+
+def _both_ways(command: str, root: Path) -> Iterator[Counts]:
+    """The counts of a run as it is, then of one with junk in fresh memory."""
+    for junk in ("0", "1"):
+        with tempfile.NamedTemporaryFile(prefix="firmsight-") as file:
+            _run(command, root, {"FIRMSIGHT_COUNTS": file.name, "FIRMSIGHT_JUNK": junk})
+            yield {key: (count.executions, count.silent) for key, count in read_counts([Path(file.name)]).items()}
+
+
+def _run(command: str, root: Path, settings: dict[str, str]) -> None:
+    environment = {"PATH": os.environ["PATH"], "LC_ALL": "C", **settings}  # the rest would vary between computers
+    nothing = subprocess.DEVNULL
+    process = subprocess.Popen(
+        ["sh", "-c", command], cwd=root, env=environment, stdin=nothing, stdout=nothing, stderr=nothing, process_group=0
+    )
+    way = " with junk" if settings["FIRMSIGHT_JUNK"] == "1" else ""
+    try:
+        if process.wait(_MOST_SECONDS):
+            raise FirmsightError(f"exited with code {process.returncode}{way}")
+    except subprocess.TimeoutExpired as error:
+        raise FirmsightError(f"ran for over {_MOST_SECONDS} s{way}") from error
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,83 @@
+"""How to get, build and run each package of the corpus. docs/store-dataset.md describes the files."""
+
+import hashlib
+import tomllib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from firmsight.errors import FirmsightError
+
+FOLDER = Path(__file__).parent / "packages"
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str = ""
+    sources: Sequence[str] = ()
+    each: Sequence[str] = ()
+    flags: Sequence[str] = ()
+    runs: Sequence[str] = ("{}",)
+    cortex_m: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    registry: str
+    version: str
+    archive: str
+    sha256: str
+    licence: str
+    programs: Sequence[Program]
+    prepare: Sequence[str] = ()
+    flags: Sequence[str] = ()
+    library: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    cortex_m_flags: Sequence[str] = ()
+    cortex_m_exclude: Sequence[str] = ()
+
+    def files(self, patterns: Iterable[str], root: Path, without: Iterable[str] = ()) -> list[str]:
+        """The files that these patterns name: relative to `root`, or absolute if they are ours."""
+        excluded = {each for pattern in (*self.exclude, *without) for each in _matches(pattern, root)}
+        found = (each for pattern in patterns for each in _matches(pattern, root) or [pattern])
+        return [each for each in dict.fromkeys(found) if each not in excluded]
+
+    def every_program(self, root: Path) -> list[Program]:
+        """Each with a name, and with files in place of patterns."""
+        programs = []
+        for program in self.programs:
+            shared = self.files(program.sources, root)
+            mains = [(Path(each).with_suffix("").as_posix(), [each]) for each in self.files(program.each, root)]
+            for name, main in mains or [(program.name or Path(shared[0]).stem, [])]:
+                programs.append(replace(program, name=name, sources=[*main, *shared], each=()))
+        return programs
+
+
+def load_recipes(names: Sequence[str] = (), folder: Path = FOLDER) -> list[Recipe]:
+    """These packages' recipes, or all."""
+    known = sorted(path.name.removesuffix(".toml") for path in folder.glob("*.toml"))
+    if unknown := [name for name in names if name not in known]:
+        raise FirmsightError(f"there is no package '{unknown[0]}'. Choose from: {', '.join(known) or 'none'}.")
+    return [_load(folder.absolute(), name) for name in dict.fromkeys(names or known)]
+
+
+def fingerprint(*parts: object) -> str:
+    """Tells whether work that was saved is still that which is asked for."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _load(folder: Path, name: str) -> Recipe:
+    path = folder / f"{name}.toml"
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig").replace("{here}", (folder / name).as_posix()))
+        programs = [Program(**program) for program in fields.pop("program", ())]
+        return Recipe(name=name, programs=programs, **fields)
+    except (ValueError, TypeError) as error:
+        raise FirmsightError(f"{path} is no recipe: {error}.") from error
+
+
+def _matches(pattern: str, root: Path) -> list[str]:
+    if Path(pattern).is_absolute():
+        return [pattern]
+    return sorted(path.relative_to(root).as_posix() for path in root.glob(pattern))

@@ -1,0 +1,68 @@
+"""What is left to LLVM itself: checking IR, promoting locals, and linking."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from firmsight.errors import FirmsightError
+
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_PRODUCER = re.compile(rb"(?:clang|LLVM) ?(?:version )?(\d+(?:\.\d+)+)")
+_ATTRIBUTES = re.compile(r"^attributes #.*", re.M)
+
+
+def read_ir(content: bytes, name: str) -> str:
+    """Text or bitcode, of this LLVM or an older one, as this one prints it. Unoptimised code has its locals promoted."""
+    try:
+        context = llvm.create_context()
+        if content.startswith(_BITCODE):
+            module = llvm.parse_bitcode(content, context)
+        else:
+            module = llvm.parse_assembly(content.decode("utf-8-sig", errors="replace"), context)
+        module.verify()
+    except RuntimeError as error:
+        raise FirmsightError(_unreadable(content, name, str(error))) from error
+    text = str(module)
+    is_unoptimised = " optnone " in text or "isOptimized: false" in text
+    return promote_locals(text) if is_unoptimised else text
+
+
+def promote_locals(text: str) -> str:
+    """Keep in registers each local whose address does not escape, which -O0 leaves in memory."""
+    module = _parse(_ATTRIBUTES.sub(lambda line: line[0].replace(" optnone ", " "), text))
+    llvm.initialize_native_target()
+    machine = llvm.Target.from_default_triple().create_target_machine()  # this pass asks nothing of the target
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
+    return str(module)
+
+
+def link_privately(text: str, library: str, names: Iterable[str]) -> bytes:
+    """Bitcode of the two as one module, in which the symbols that they share are visible to no other."""
+    context = llvm.create_context()
+    module = llvm.parse_assembly(text, context)
+    module.link_in(llvm.parse_assembly(library, context))
+    private = set(names)
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name in private:
+            symbol.linkage = llvm.Linkage.internal
+    return bytes(module.as_bitcode())
+
+
+def _parse(text: str) -> Any:
+    return llvm.parse_assembly(text, llvm.create_context())  # in a shared context, struct types would be renamed
+
+
+def _unreadable(content: bytes, name: str, complaint: str) -> str:
+    producer = _PRODUCER.search(content) or _PRODUCER.search(complaint.encode())
+    theirs = f"LLVM {producer[1].decode()}" if producer else "an LLVM whose version it does not state"
+    ours = ".".join(map(str, llvm.llvm_version_info))
+    lines = [line for line in complaint.splitlines() if line.strip() and "parsing error" not in line]
+    cause = re.sub(r"^<string>:(\d+):\d+: (error: )?", r"line \1: ", lines[0]) if lines else "it is damaged"
+    return (
+        f"cannot read {name} ({cause}). It was written by {theirs}, and firmsight reads IR up to LLVM {ours}. "
+        "Give the C source instead."
+    )

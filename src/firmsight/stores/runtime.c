@@ -1,0 +1,119 @@
+/* Goes into each instrumented file, privately, so that linking needs nothing more. */
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#include <malloc/malloc.h>
+#define malloc_usable_size malloc_size
+#else
+#include <malloc.h>
+#endif
+
+enum { NOISY, SILENT, LONGEST_PATH = 4096 };
+
+/* The instrumented file defines these. The labels are a JSON prefix for the record, then one for each store. */
+extern uint64_t __firmsight_counts[][2];
+extern const char __firmsight_labels[];
+extern const uint32_t __firmsight_stores;
+
+static char counts_file[LONGEST_PATH];
+static int wants_junk;
+static unsigned fills;
+
+int __firmsight_fill_is_silent(const unsigned char *to, int byte, size_t size)
+{
+    return size && to[0] == (unsigned char)byte && memcmp(to, to + 1, size - 1) == 0;
+}
+
+int __firmsight_copy_is_silent(const void *to, const void *from, size_t size)
+{
+    return size && memcmp(to, from, size) == 0;
+}
+
+/* The byte changes, or copying one fresh object to another would be silent. It is never 0 or -1. */
+void __firmsight_junk(void *start, size_t size)
+{
+    if (wants_junk)
+        memset(start, 0x80 + fills++ % 0x7F, size);
+}
+
+static void *junk_from(char *block, size_t kept)
+{
+    if (wants_junk && block && malloc_usable_size(block) > kept)
+        __firmsight_junk(block + kept, malloc_usable_size(block) - kept);
+    return block;
+}
+
+void *__firmsight_malloc(size_t size) { return junk_from(malloc(size), 0); }
+void *__firmsight_aligned_alloc(size_t alignment, size_t size) { return junk_from(aligned_alloc(alignment, size), 0); }
+
+void *__firmsight_realloc(void *block, size_t size)
+{
+    size_t kept = wants_junk && block ? malloc_usable_size(block) : 0;
+    return junk_from(realloc(block, size), kept);
+}
+
+int __firmsight_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int error = posix_memalign(block, alignment, size);
+    if (!error)
+        junk_from(*block, 0);
+    return error;
+}
+
+static void forget_parents_counts(void)
+{
+    memset(__firmsight_counts, 0, __firmsight_stores * sizeof __firmsight_counts[0]);
+}
+
+__attribute__((constructor(101))) static void __firmsight_start(void)
+{
+    const char *junk = getenv("FIRMSIGHT_JUNK"), *name = getenv("FIRMSIGHT_COUNTS");
+    wants_junk = junk && *junk && *junk != '0';
+    name = name && *name ? name : "firmsight-counts.jsonl";
+    /* The program may change its folder before it ends. */
+    if (*name != '/' && getcwd(counts_file, sizeof counts_file - 1))
+        strcat(counts_file, "/");
+    strncat(counts_file, name, sizeof counts_file - 1 - strlen(counts_file));
+    pthread_atfork(NULL, NULL, forget_parents_counts);
+}
+
+/* Return how many stores ran. */
+static size_t write_record(FILE *record)
+{
+    const char *label = __firmsight_labels;
+    size_t written = 0;
+    fputs(label, record);
+    for (uint32_t store = 0; store < __firmsight_stores; store++) {
+        unsigned long long silent = __firmsight_counts[store][SILENT], all = silent + __firmsight_counts[store][NOISY];
+        label += strlen(label) + 1;
+        if (all)
+            fprintf(record, "%s%s,\"executions\":%llu,\"silent\":%llu}", written++ ? "," : "", label, all, silent);
+    }
+    fputs("]}\n", record);
+    return written;
+}
+
+/* One unbuffered write to the file's end, so that programs which run at once do not mix their lines. */
+__attribute__((destructor(101))) static void __firmsight_finish(void)
+{
+    char *text;
+    size_t length;
+    FILE *record = open_memstream(&text, &length);
+    if (!record)
+        return;
+    size_t stores_that_ran = write_record(record);
+    fclose(record);
+    if (stores_that_ran) {
+        FILE *file = fopen(counts_file, "a");
+        if (!file || setvbuf(file, NULL, _IONBF, 0) || fwrite(text, length, 1, file) != 1)
+            fprintf(stderr, "firmsight: cannot write the counts of stores to %s\n", counts_file);
+        if (file)
+            fclose(file);
+    }
+    free(text);
+}

@@ -1,0 +1,122 @@
+"""The bundled clang, standing in for a user's compiler: its IR is the only kind that is sure to be readable."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from firmsight.errors import FirmsightError
+from firmsight.toolchain.compilers import ask, run, zig
+
+ARM = "arm-none-eabi"
+
+_COMPILER_NAME = re.compile(r"(?:(.+)-)?(gcc|cc|clang|armclang)(-[\d.]+)?(\.exe)?", re.I)
+_SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)^End of search list", re.S | re.M)
+_CHOOSES_HEADERS = re.compile(r"--?specs=|--sysroot|-m|-nostdinc|--target=")
+_REFUSED = re.compile(r"error: (?:unknown argument:?|unsupported option|unsupported argument '.*?' to option) '(.*?)'")
+_CHANGES_NO_IR = re.compile(r"-W|--?specs=|-pedantic|-flto|-f(no-)?diagnostics|-fstack-usage|-save-temps|-g0$")
+# GCC only warns of these, and old code is full of them.
+_LENIENCY = ("-w", "-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-return-type")
+_LENIENCY_WITH_POINTERS = ("-Wno-incompatible-pointer-types", "-Wno-incompatible-function-pointer-types")
+# For GCC on Arm, enums are short and uint32_t is a long. Valid code can depend on either.
+_AS_GCC_FOR_ARM = (
+    "-fshort-enums",
+    *(f"-D__{name}32_TYPE__=long int" for name in ("INT", "INT_LEAST")),
+    *(f"-D__U{name}32_TYPE__=long unsigned int" for name in ("INT", "INT_LEAST")),
+)
+
+
+@dataclass(frozen=True)
+class Clang:
+    target: str
+    headers: tuple[str, ...]  # the folders of the C library
+    flags: tuple[str, ...]
+    folder: Path | None = None  # where it runs
+    refused: tuple[str, ...] = ()  # the user's flags that it does not know
+
+    @property
+    def level(self) -> str:
+        return next((flag for flag in reversed(self.flags) if re.fullmatch(r"-O(\d*|[szg]|fast)", flag)), "-O0")
+
+    @property
+    def is_bare_metal(self) -> bool:
+        return "-none-" in self.target
+
+    def emit_ir(self, source: Path) -> str:
+        # An absolute path cannot be taken for a flag, whatever the file is called.
+        name = source.absolute() if str(source).startswith(("-", "@")) else source
+        output = ["-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
+        return run([*self._command(), *output, "-x", "c", name], f"compiling {source}", self.folder)
+
+    def compile_ir(self, ir: Path, output: Path, stage: str = "-c") -> None:
+        """Generate code, and optimise no further: every store of the IR stays as it is."""
+        command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, "-x", "ir", ir, "-o", output]
+        run(command, f"generating {output.name}", self.folder)
+
+    def for_library(self) -> "Clang":
+        """For our own C, which must suit the same processor and take none of the user's macros."""
+        kept = tuple(flag for flag in self.flags if flag.startswith(("-m", "-fshort-", "-fpic", "-fPIC")))
+        return Clang(self.target, self.headers, (*kept, "-O2", "-g0"))
+
+    def with_posix_headers(self) -> "Clang":
+        """For Arm code that is only analysed: musl's headers, which come with clang, declare more than newlib's."""
+        library = zig().parent / "lib" / "libc" / "include"
+        folders = ("arm-linux-musl", "generic-musl")
+        flags = tuple(flag for flag in self.flags if flag not in _AS_GCC_FOR_ARM[1:])
+        return replace(self, headers=tuple(str(library / folder) for folder in folders), flags=flags)
+
+    def _command(self) -> list[str]:
+        own_headers = ["-nostdinc", "-isystem", str(zig().parent / "lib" / "include")]
+        library_headers = [word for folder in self.headers for word in ("-idirafter", folder)]
+        quiet = ["-Qunused-arguments", *_LENIENCY, *_LENIENCY_WITH_POINTERS]
+        driver = [str(zig()), "clang", f"--target={self.target}", "-gline-tables-only"]
+        return [*driver, *self.flags, *own_headers, *library_headers, *quiet]
+
+
+def clang_for(compiler: str, flags: Sequence[str], folder: Path | None = None) -> Clang:
+    """A clang that makes of these flags what `compiler` would. That need not be installed, if its name has a target."""
+    name = _COMPILER_NAME.fullmatch(Path(compiler).name)
+    path = shutil.which(compiler) or shutil.which(Path(compiler).name)
+    stated = next((flag.removeprefix("--target=") for flag in flags if flag.startswith("--target=")), None)
+    if path:
+        target = stated or ask(path, "-dumpmachine")
+        headers = _library_headers(path, tuple(flag for flag in flags if _CHOOSES_HEADERS.match(flag)), folder)
+    elif name and (stated or name[1]):
+        target, headers = stated or name[1], ()
+    else:
+        raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
+    is_gcc_for_arm = target == ARM and not (name and "clang" in name[2].lower())
+    kept = [flag for flag in flags if not _CHANGES_NO_IR.match(flag) or flag.startswith("-Wp,")]
+    refused = _refused(target, tuple(flag for flag in kept if flag.startswith(("-f", "-m", "--", "-g"))))
+    accepted = [flag for flag in kept if flag not in refused]
+    return Clang(target, headers, (*(_AS_GCC_FOR_ARM if is_gcc_for_arm else ()), *accepted), folder, refused)
+
+
+def is_c_compiler(name: str) -> bool:
+    return bool(_COMPILER_NAME.fullmatch(Path(name).name))
+
+
+@cache
+def _library_headers(compiler: str, flags: tuple[str, ...], folder: Path | None) -> tuple[str, ...]:
+    """Where the compiler looks for headers, apart from its own, which only it can read."""
+    listing = _SEARCH_LIST.search(_complaints(compiler, *flags, "-E", "-v", "-x", "c", "-", folder=folder))
+    folders = [Path(line.strip()) for line in listing[1].splitlines()] if listing else []
+    own = re.compile(r"/lib(64)?/(gcc(-cross)?|clang)/[^/]+/([^/]+/)?include(-fixed)?$")
+    return tuple(str(each) for each in map(Path.resolve, folders) if not own.search(each.as_posix()))
+
+
+@cache
+def _refused(target: str, flags: tuple[str, ...]) -> tuple[str, ...]:
+    """The flags that only another compiler knows. Clang names them in rounds, by kind."""
+    if not flags:
+        return ()
+    names = _REFUSED.findall(_complaints(str(zig()), "clang", f"--target={target}", *flags, "-###", "-c", "-xc", "-"))
+    refused = tuple(flag for flag in flags if any(flag == n or (n[-1] == "=" and flag.startswith(n)) for n in names))
+    return refused and refused + _refused(target, tuple(flag for flag in flags if flag not in refused))
+
+
+def _complaints(*command: str, folder: Path | None = None) -> str:
+    return subprocess.run(command, input="", capture_output=True, text=True, errors="replace", cwd=folder).stderr
