@@ -12,10 +12,15 @@ from firmsight.trace.chunk import Trace
 
 
 class Meter:
-    """The machine's Clock. While it is `counting`, it also charges each chunk to functions."""
+    """The machine's Clock. While it is `counting`, it also charges each chunk to functions and tells `listener`."""
 
     def __init__(
-        self, firmware: Firmware, board: Board, learned: RunTimer | None, progress: Callable[[int], None] | None
+        self,
+        firmware: Firmware,
+        board: Board,
+        learned: RunTimer | None,
+        progress: Callable[[int], None] | None,
+        listener: Callable[[Trace], None] | None = None,
     ) -> None:
         self.counting = False
         self.pipeline = Pipeline(board)
@@ -23,12 +28,15 @@ class Meter:
         self.calls = CallStack(firmware.symbols)
         self.blocks: list[Block] = []  # all that have run
         self._progress = progress
+        self._listener = listener
 
     def advance(self, trace: Trace) -> None:
         self.blocks = trace.table
         cycles = self.pipeline.price(trace)
         if self.counting:
             self.calls.add(trace, cycles if self.timer is self.pipeline else self.timer.price(trace))
+            if self._listener:
+                self._listener(trace)
         if self._progress:
             self._progress(self.calls.instructions)
 

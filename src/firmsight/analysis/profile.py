@@ -1,10 +1,8 @@
 """Runs a program and says where its cycles went."""
 
-import codecs
 import struct
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from firmsight.analysis.call_stack import FunctionCost
@@ -17,18 +15,16 @@ from firmsight.analysis.models import (
     load_network,
     unknown_instruction_warnings,
 )
-from firmsight.analysis.run import Content, Step, fill_buffers, flush_console, uncounted_steps
+from firmsight.analysis.run import Content, Run, console, error_of, flush_console, perform
 from firmsight.boards.board import load_board
-from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import SourceLine, ValueType, describe, prototype, source_lines
+from firmsight.firmware.dwarf import SourceLine, ValueType, prototype, source_lines
 from firmsight.firmware.elf import Firmware
 from firmsight.machine.arguments import Argument, Call, prepare_call
 from firmsight.machine.machine import Machine
-from firmsight.machine.outcome import Outcome, Stop
+from firmsight.machine.outcome import Stop
 from firmsight.timing.pipeline.vocabulary import Cause
 from firmsight.toolchain.build import Paths, load_program
 
-DEFAULT_MAX_INSTRUCTIONS = 1_000_000_000
 _COLD_START = "The branch predictor starts cold. --warm-up 1 gives the cost of a repeated call."
 
 
@@ -94,17 +90,14 @@ def time_program(
     What the program prints goes to `on_output`, or else to standard error. `on_progress` is told from
     time to time how many instructions have been counted.
     """
-    limit = DEFAULT_MAX_INSTRUCTIONS if max_instructions is None else max_instructions
-    if limit < 1 or warm_up < 0:
-        raise FirmsightError("max_instructions must be at least 1, and warm_up at least 0.")
+    run = Run(call, args, setup, load, warm_up, max_instructions)
     target, network = load_board(board, clock_mhz), load_network(model)
     loaded = load_program(program, target, cc, cflags, runs=True)
     firmware = loaded.firmware
     timed_call = prepare_call(firmware, call, args)
     meter = Meter(firmware, target, learned_run(network, firmware) if network else None, on_progress)
-    machine = Machine(firmware, target, meter, _console(on_output or sys.stderr.write))
-    fill_buffers(machine, firmware, load or {})
-    outcome = _perform(machine, meter, uncounted_steps(firmware, setup, timed_call, warm_up), timed_call, limit)
+    machine = Machine(firmware, target, meter, console(on_output))
+    outcome = perform(machine, meter, firmware, timed_call, run)
 
     cycles, instructions = round(meter.calls.cycles), meter.calls.instructions
     checked_cycles = 0 if network else meter.pipeline.checked_cycles()
@@ -119,7 +112,7 @@ def time_program(
         clock_mhz=target.clock_mhz,
         stop=outcome.stop.value,
         partial=not outcome.finished,
-        error=None if outcome.finished else outcome.problem.replace("{}", describe(firmware, outcome.pc), 1),
+        error=error_of(outcome, firmware),
         result=outcome.result,
         float_result=_float_result(firmware, timed_call, machine) if outcome.stop is Stop.RETURNED else None,
         cycles=cycles,
@@ -137,28 +130,8 @@ def time_program(
         lines=_lines(firmware, spent),
         stalls=() if network else _stalls(meter.pipeline.cycles_by_cause()),
     )
-    meter.counting = False
-    if outcome.stop is Stop.RETURNED:
-        flush_console(machine, firmware)
+    flush_console(machine, meter, firmware, outcome)
     return profile
-
-
-def _console(write: Callable[[str], object]) -> Callable[[bytes], object]:
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")  # a character may come a byte at a time
-    return lambda data: write(decoder.decode(data))
-
-
-def _perform(machine: Machine, meter: Meter, uncounted: Iterable[Step], call: Call, limit: int) -> Outcome:
-    """Run everything up to the end of the counted call, or of a step before it that fails."""
-    for step in uncounted:
-        failure = step.failure(machine.call(step.call, limit))
-        meter.pipeline.drain()
-        if failure:
-            meter.pipeline.clear_tally()
-            return failure
-    meter.pipeline.clear_tally()
-    meter.counting = True
-    return machine.call(call, limit)
 
 
 def _float_result(firmware: Firmware, call: Call, machine: Machine) -> float | None:

@@ -1,23 +1,48 @@
-"""What has to happen before and after the call that is timed."""
+"""Makes the call that is counted, with what has to happen before and after it."""
 
+import codecs
 import struct
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 from os import PathLike
 from pathlib import Path
 
+from firmsight.analysis.meter import Meter
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
+from firmsight.firmware.dwarf import describe
 from firmsight.firmware.elf import MAX_IMAGE_BYTES, Firmware
-from firmsight.machine.arguments import Call, prepare_call
+from firmsight.machine.arguments import Argument, Call, prepare_call
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Outcome, Stop
 
 Content = str | PathLike[str] | bytes | bytearray | memoryview
 
+DEFAULT_MAX_INSTRUCTIONS = 1_000_000_000
 _OPEN_CONSOLE = "initialise_monitor_handles"  # newlib's, when it is linked for semihosting
 _FLUSH_INSTRUCTIONS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the user asked to be run."""
+
+    call: str = "main"
+    args: Sequence[Argument] = ()
+    setup: str | None = None
+    load: Mapping[str, Content] | None = None
+    warm_up: int = 0
+    max_instructions: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit < 1 or self.warm_up < 0:
+            raise FirmsightError("max_instructions must be at least 1, and warm_up at least 0.")
+
+    @property
+    def limit(self) -> int:
+        return DEFAULT_MAX_INSTRUCTIONS if self.max_instructions is None else self.max_instructions
 
 
 @dataclass(frozen=True)
@@ -35,14 +60,46 @@ class Step:
         return replace(outcome, stop=stop, problem=f"during {self.name}, {problem}")
 
 
-def uncounted_steps(firmware: Firmware, setup: str | None, call: Call, warm_up: int) -> Iterator[Step]:
+def console(write: Callable[[str], object] | None) -> Callable[[bytes], object]:
+    """Passes what the program prints to `write`, or else to standard error."""
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")  # a character may come a byte at a time
+    return lambda data: (write or sys.stderr.write)(decoder.decode(data))
+
+
+def perform(machine: Machine, meter: Meter, firmware: Firmware, call: Call, run: Run) -> Outcome:
+    """Run everything up to the end of the counted call, or of a step before it that fails."""
+    _fill_buffers(machine, firmware, run.load or {})
+    for step in _uncounted_steps(firmware, run.setup, call, run.warm_up):
+        failure = step.failure(machine.call(step.call, run.limit))
+        meter.pipeline.drain()
+        if failure:
+            meter.pipeline.clear_tally()
+            return failure
+    meter.pipeline.clear_tally()
+    meter.counting = True
+    return machine.call(call, run.limit)
+
+
+def error_of(outcome: Outcome, firmware: Firmware) -> str | None:
+    return None if outcome.finished else outcome.problem.replace("{}", describe(firmware, outcome.pc), 1)
+
+
+def flush_console(machine: Machine, meter: Meter, firmware: Firmware, outcome: Outcome) -> None:
+    """Print what newlib still has in its buffers, since a call that returns never reaches exit."""
+    meter.counting = False
+    flush = firmware.symbols.get("fflush")
+    if outcome.stop is Stop.RETURNED and flush and firmware.symbols.get(_OPEN_CONSOLE):
+        machine.call(Call(flush), _FLUSH_INSTRUCTIONS)
+
+
+def _uncounted_steps(firmware: Firmware, setup: str | None, call: Call, warm_up: int) -> Iterator[Step]:
     steps = [Step("start-up", each) for each in _start_up_calls(firmware)]
     steps += [Step("--setup", _setup_call(firmware, setup))] if setup else []
     yield from steps
     yield from repeat(Step("--warm-up", call, may_exit=True), warm_up)
 
 
-def fill_buffers(machine: Machine, firmware: Firmware, load: Mapping[str, Content]) -> None:
+def _fill_buffers(machine: Machine, firmware: Firmware, load: Mapping[str, Content]) -> None:
     for name, source in load.items():
         symbol = firmware.symbols.require(name)
         room = symbol.size or symbol.section_end - symbol.address  # assembly seldom gives a size
@@ -55,13 +112,6 @@ def fill_buffers(machine: Machine, firmware: Firmware, load: Mapping[str, Conten
         if len(data) > room:
             raise FirmsightError(f"{label} has {len(data):,} bytes, and '{name}' holds only {room:,}.")
         machine.write(symbol.address, data)
-
-
-def flush_console(machine: Machine, firmware: Firmware) -> None:
-    """Print what newlib still has in its buffers, since a call that returns never reaches exit."""
-    flush = firmware.symbols.get("fflush")
-    if flush and firmware.symbols.get(_OPEN_CONSOLE):
-        machine.call(Call(flush), _FLUSH_INSTRUCTIONS)
 
 
 def _start_up_calls(firmware: Firmware) -> list[Call]:

@@ -4,7 +4,7 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 from itertools import pairwise
@@ -23,6 +23,7 @@ _CODE_ATTRIBUTES = {"DW_AT_low_pc", "DW_AT_ranges"}  # a unit with neither holds
 class SourceLine:
     file: str
     line: int
+    column: int = field(default=0, compare=False)  # 0 if it is not known
 
 
 class ValueType(Enum):
@@ -151,7 +152,10 @@ def _line_ranges(firmware: Firmware, unit: Any) -> Iterator[tuple[int, int, Sour
                 line = None
                 for row, following in pairwise(sequence):
                     # Line 0 marks code that the compiler merged or made up; it goes with the line before.
-                    line = SourceLine(files[row.file], row.line) if row.line else line
+                    if row.line:
+                        line = SourceLine(files[row.file], row.line, row.column)
+                    elif line:
+                        line = SourceLine(line.file, line.line)
                     if line:
                         yield row.address, following.address, line
             sequence = []

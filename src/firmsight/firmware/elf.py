@@ -1,6 +1,7 @@
 """Reads an ELF file into a memory image with symbols."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _DAMAGE = (ELFError, ConstructError, struct.error, ArithmeticError, AssertionErr
 
 # Values of Tag_CPU_arch. Armv7 (10) also covers the A and R profiles, which have their own tag.
 _ARCHITECTURES = {10: "Armv7-M", 11: "Armv6-M", 12: "Armv6-M", 13: "Armv7E-M"} | dict.fromkeys((16, 17, 21), "Armv8-M")
+_RESERVED_ROOM = re.compile(r"[._]*(user_|ARM_LIB_|[mp]|c)?(heap|stack)(_?(heap|stack|dummy))?\d*", re.I)
 _FPV4 = (5, 6)  # values of Tag_FP_arch
 # Linkers mark these writable, even in flash. The last is from toolchain/image.ld.
 _CONSTANT_SECTIONS = (".preinit_array", ".init_array", ".fini_array", ".stubs")
@@ -41,6 +43,11 @@ class Section:
     @property
     def end(self) -> int:
         return self.address + self.size
+
+    @property
+    def holds_variables(self) -> bool:
+        """Linker scripts also make sections just to keep room for the heap and the stack."""
+        return self.writable and not _RESERVED_ROOM.fullmatch(self.name)
 
 
 @dataclass(frozen=True)

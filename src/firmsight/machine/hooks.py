@@ -14,6 +14,7 @@ from numba import types
 from unicorn import UC_HOOK_BLOCK, UC_HOOK_CODE, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, UC_MEM_WRITE, Uc, arm_const
 from unicorn.unicorn_py3.unicorn import uclib
 
+from firmsight.machine.memory import SYSTEM_SPACE
 from firmsight.native import Record, Records, callback, helper, record
 from firmsight.trace.chunk import EVENT, EventKind
 
@@ -24,7 +25,9 @@ TABLE_SLOTS = 1 << 20
 IT_BITS = 0x0600_FC00  # of EPSR
 DIVIDE_SITE = 1  # stands in for the size in a divide's key; no block has an odd size
 
-_PC, _EPSR = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_EPSR
+_PC, _SP, _EPSR = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP, arm_const.UC_ARM_REG_EPSR
+_DEVICES_START = SYSTEM_SPACE.start
+_LONGEST_PUSH = 128  # it writes before it moves the stack pointer
 
 
 class Pause(IntEnum):
@@ -49,6 +52,8 @@ LOG = record(
         ("block_count", "u8"),
         ("event_count", "u8"),
         ("scratch", "u4", (1,)),
+        ("overwritten", "i8", (1,)),
+        ("stack_top", "i8"),
         ("blocks", "i4", (CHUNK_BLOCKS,)),
         ("first_events", "i4", (CHUNK_BLOCKS,)),
         ("events", EVENT, (CHUNK_EVENTS + _MOST_EVENTS_OF_A_BLOCK,)),
@@ -134,7 +139,8 @@ def _on_block(engine: int, address: int, size: int, log: Record) -> None:
         log.block_count += np.uint64(1)
 
 
-def _on_access(engine: int, access: int, address: int, size: int, _value: int, log: Record) -> None:
+@helper
+def _record_access(engine: int, access: int, address: int, size: int, log: Record) -> None:
     pc = _register(engine, log, _PC)
     _add_event(log, pc, address, EventKind.WRITE if access == UC_MEM_WRITE else EventKind.READ)
     if log.has_conditions:
@@ -142,6 +148,24 @@ def _on_access(engine: int, access: int, address: int, size: int, _value: int, l
     if size >= 4 and address & 3 and log.pause == Pause.NONE and _needs_alignment(engine, log, pc):
         log.unaligned_pc = pc
         _pause(engine, log, Pause.UNALIGNED, address, size)
+
+
+def _on_access(engine: int, access: int, address: int, size: int, _value: int, log: Record) -> None:
+    _record_access(engine, access, address, size, log)
+
+
+def _on_watched_access(engine: int, access: int, address: int, size: int, value: int, log: Record) -> None:
+    """It runs before the write, so memory still has the old value. Reading a device could change it."""
+    event = log.events[log.event_count]
+    _record_access(engine, access, address, size, log)
+    event.size = 0
+    if access != UC_MEM_WRITE or address >= _DEVICES_START:
+        return
+    if _read_memory(engine, address, log.overwritten.ctypes.data, size) == 0:
+        event.size = size
+        event.on_stack = _register(engine, log, _SP) - _LONGEST_PUSH <= address < log.stack_top
+        if (log.overwritten[0] ^ value) << 64 - 8 * size == 0:
+            event.kind = EventKind.SILENT_WRITE.value
 
 
 def _on_divide(engine: int, address: int, _size: int, log: Record) -> None:
@@ -155,12 +179,14 @@ CODE_HOOK = types.void(types.voidptr, types.int64, types.uint32, _LOG_POINTER)
 MEMORY_HOOK = types.void(types.voidptr, types.int32, types.int64, types.int32, types.int64, _LOG_POINTER)
 _BLOCK_CALLBACK = callback(_on_block, CODE_HOOK)
 _ACCESS_CALLBACK = callback(_on_access, MEMORY_HOOK)
+_WATCHED_ACCESS_CALLBACK = callback(_on_watched_access, MEMORY_HOOK)
 _DIVIDE_CALLBACK = callback(_on_divide, CODE_HOOK)
 
 
-def hook_blocks_and_accesses(engine: Uc, log: Records) -> None:
+def hook_blocks_and_accesses(engine: Uc, log: Records, watch_writes: bool) -> None:
+    on_access = _WATCHED_ACCESS_CALLBACK if watch_writes else _ACCESS_CALLBACK
     add_native_hook(engine, UC_HOOK_BLOCK, _BLOCK_CALLBACK.address, log.ctypes.data)
-    add_native_hook(engine, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, _ACCESS_CALLBACK.address, log.ctypes.data)
+    add_native_hook(engine, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access.address, log.ctypes.data)
 
 
 def hook_divide(engine: Uc, log: Records, address: int) -> None:

@@ -33,11 +33,20 @@ def new_engine(board: Board) -> Uc:
 
 
 class Machine:
-    def __init__(self, firmware: Firmware, board: Board, clock: Clock, output: Callable[[bytes], object]) -> None:
+    def __init__(
+        self,
+        firmware: Firmware,
+        board: Board,
+        clock: Clock,
+        output: Callable[[bytes], object],
+        watch_writes: bool = False,
+        junk: bool = False,
+    ) -> None:
         self._firmware = firmware
         self._engine = new_engine(board)
-        self._stack = map_memory(self._engine, firmware, board)
-        self._recorder = Recorder(self._engine, clock)
+        self._stack = map_memory(self._engine, firmware, board, junk)
+        self._recorder = Recorder(self._engine, clock, watch_writes)
+        self._recorder.log["stack_top"] = self._stack.top
         self._system_space = SystemSpace(self._engine, self._cycles)
         self._semihosting = Semihosting(self._engine, output, self._cycles, round(board.clock_mhz * 1e6))
         self._polling = PollingWatch(self._engine)

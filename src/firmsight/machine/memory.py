@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 from unicorn import UC_PROT_EXEC, UC_PROT_READ, UC_PROT_WRITE, Uc
 
 from firmsight.boards.board import Board
@@ -27,8 +28,11 @@ class Stack:
     bottom: int  # of the memory that holds it
 
 
-def map_memory(engine: Uc, firmware: Firmware, board: Board) -> Stack:
-    """Map and fill memory as start-up code would leave it. Whatever stays unmapped makes a fault."""
+def map_memory(engine: Uc, firmware: Firmware, board: Board, junk: bool = False) -> Stack:
+    """Map and fill memory as start-up code would leave it. Whatever stays unmapped makes a fault.
+
+    The heap and the stack hold zeros, or with `junk` arbitrary bytes, as SRAM does when it is switched on.
+    """
     spans = _ideal_spans(firmware) if board.ideal else _board_spans(firmware, board)
     spans += [(each.address, each.end, _permissions(each)) for each in firmware.sections]
     spans.append((RETURN_ADDRESS, RETURN_ADDRESS + PAGE, UC_PROT_EXEC))
@@ -36,8 +40,11 @@ def map_memory(engine: Uc, firmware: Firmware, board: Board) -> Stack:
         if start < SYSTEM_SPACE.stop and end > SYSTEM_SPACE.start:
             raise FirmsightError(f"{firmware.name} has a section among the core's own registers, at {start:#x}.")
         engine.mem_map(start, end - start, permissions)
+        if junk and permissions & UC_PROT_WRITE:
+            engine.mem_write(start, np.random.default_rng(start).integers(0x80, 0xFF, end - start, np.uint8).tobytes())
     for section in reversed(firmware.sections):
-        engine.mem_write(section.address, section.data)
+        needs_clearing = junk and section.holds_variables
+        engine.mem_write(section.address, section.data or bytes(section.size if needs_clearing else 0))
     return Stack(_IDEAL_STACK.stop, _IDEAL_STACK.start) if board.ideal else _board_stack(firmware, board)
 
 

@@ -15,7 +15,7 @@ MAX_BLOCKS = hooks.TABLE_SLOTS // 4
 
 
 class Recorder:
-    def __init__(self, engine: Uc, clock: Clock) -> None:
+    def __init__(self, engine: Uc, clock: Clock, watch_writes: bool) -> None:
         self.table: list[Block] = []
         self._engine = engine
         self._clock = clock
@@ -23,7 +23,7 @@ class Recorder:
         self.log = self._storage[0]
         self._arrays = self.log["blocks"], self.log["first_events"], self.log["events"]
         self._beginnings: dict[tuple[int, int], int | None] = {}
-        hooks.hook_blocks_and_accesses(engine, self._storage)
+        hooks.hook_blocks_and_accesses(engine, self._storage, watch_writes)
 
     @property
     def running_block(self) -> Block | None:

@@ -15,8 +15,9 @@ ARM = "arm-none-eabi"
 
 _COMPILER_NAME = re.compile(r"(?:(.+)-)?(gcc|cc|clang|armclang)(-[\d.]+)?(\.exe)?", re.I)
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)^End of search list", re.S | re.M)
-_CHOOSES_HEADERS = re.compile(r"--?specs=|--sysroot|-m|-nostdinc|--target=")
+_CHOOSES_HEADERS = re.compile(r"--?specs=|--sysroot=|-m(?!llvm)|-nostdinc|--target=")
 _REFUSED = re.compile(r"error: (?:unknown argument:?|unsupported option|unsupported argument '.*?' to option) '(.*?)'")
+_MAY_BE_REFUSED = re.compile(r"-[fg]|-m(?!llvm)|--.*=")
 _CHANGES_NO_IR = re.compile(r"-W|--?specs=|-pedantic|-flto|-f(no-)?diagnostics|-fstack-usage|-save-temps|-g0$")
 # GCC only warns of these, and old code is full of them.
 _LENIENCY = ("-w", "-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-return-type")
@@ -52,13 +53,16 @@ class Clang:
         return run([*self._command(), *output, "-x", "c", name], f"compiling {source}", self.folder)
 
     def compile_ir(self, ir: Path, output: Path, stage: str = "-c") -> None:
-        """Generate code, and optimise no further: every store of the IR stays as it is."""
+        """Generate code, and optimise the IR no further."""
         command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, "-x", "ir", ir, "-o", output]
         run(command, f"generating {output.name}", self.folder)
 
+    def with_flags(self, *flags: str) -> "Clang":
+        return replace(self, flags=(*self.flags, *flags))
+
     def for_library(self) -> "Clang":
         """For our own C, which must suit the same processor and take none of the user's macros."""
-        kept = tuple(flag for flag in self.flags if flag.startswith(("-m", "-fshort-", "-fpic", "-fPIC")))
+        kept = tuple(flag for flag in self.flags if re.match(r"-m(?!llvm)|-fshort-|-fpic|-fPIC", flag))
         return Clang(self.target, self.headers, (*kept, "-O2", "-g0"))
 
     def with_posix_headers(self) -> "Clang":
@@ -90,7 +94,7 @@ def clang_for(compiler: str, flags: Sequence[str], folder: Path | None = None) -
         raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
     is_gcc_for_arm = target == ARM and not (name and "clang" in name[2].lower())
     kept = [flag for flag in flags if not _CHANGES_NO_IR.match(flag) or flag.startswith("-Wp,")]
-    refused = _refused(target, tuple(flag for flag in kept if flag.startswith(("-f", "-m", "--", "-g"))))
+    refused = _refused(target, tuple(flag for flag in kept if _MAY_BE_REFUSED.match(flag)))
     accepted = [flag for flag in kept if flag not in refused]
     return Clang(target, headers, (*(_AS_GCC_FOR_ARM if is_gcc_for_arm else ()), *accepted), folder, refused)
 

@@ -12,17 +12,18 @@ from firmsight.native import Records, record
 
 
 class EventKind(IntEnum):
-    """What an event's `value` holds. The machine does not record the last three yet."""
+    """What an event's `value` holds. The machine does not record the last two yet."""
 
     READ = 0  # an address
     WRITE = auto()  # an address
     OPERAND = auto()  # a source register of an instruction whose time depends on it, in order
-    SILENT_WRITE = auto()  # an address that already held what was written
+    SILENT_WRITE = auto()  # an address that already held what was written; only if writes are watched
     EXCEPTION_ENTRY = auto()  # the exception's number
     EXCEPTION_EXIT = auto()
 
 
-EVENT = record([("pc", "u4"), ("value", "u4"), ("kind", "u4")])
+_WATCHED_WRITE_FIELDS = [("size", "u1"), ("on_stack", "?")]  # the size is 0 for a write to a device
+EVENT = record([("pc", "u4"), ("value", "u4"), ("kind", "u2"), *_WATCHED_WRITE_FIELDS])
 
 
 @dataclass(frozen=True)

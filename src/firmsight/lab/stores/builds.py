@@ -25,22 +25,21 @@ class Build:
     failures: list[str] = field(default_factory=list)
 
     def object_of(self, source: str, flags: Sequence[str] = ()) -> Path:
-        """Beside it is a file with the digest of its IR, and the IR is kept under that name."""
+        """Its IR is kept beside it, named by its digest."""
         clang = clang_for(self.compiler, [*_OLD_C, *self.flags, *flags], self.root)
         ours = Path(source).read_bytes() if Path(source).is_absolute() and Path(source).exists() else None
         result = self.folder / f"{fingerprint(source, clang.flags, ours)}.o"
         if not result.exists():
             ir = ir_of_source(Path(source), clang)
             write_file(self.folder / f"{module_digest(ir)}.ll", ir)
-            write_file(result.with_suffix(".digest"), module_digest(ir))
             write_file(rewritten := result.with_suffix(".bc"), self.rewrite(ir, clang))
             with replacing(result) as draft:
                 clang.compile_ir(rewritten, draft)
             rewritten.unlink()
         return result
 
-    def library_of(self, sources: Sequence[str]) -> tuple[Path, list[Path]]:
-        """An archive, and its members. A file that fails costs only the programs that need it."""
+    def library_of(self, sources: Sequence[str]) -> Path:
+        """An archive. A file that fails costs only the programs that need it."""
         objects = []
         for source in sources:
             try:
@@ -50,4 +49,4 @@ class Build:
         self.folder.mkdir(parents=True, exist_ok=True)
         (library := self.folder / "library.a").unlink(missing_ok=True)
         run(["ar", "qcs", library, *objects], "archiving")
-        return library, objects
+        return library

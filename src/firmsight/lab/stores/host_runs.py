@@ -23,7 +23,7 @@ _MOST_SECONDS = 60
 
 def run_on_host(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
     build = Build(root, folder, HOST_COMPILER, [level, *recipe.flags], instrument)
-    library, _ = build.library_of(recipe.files(recipe.library, root))
+    library = build.library_of(recipe.files(recipe.library, root))
     tally = Tally(failures=build.failures)
     for program in recipe.every_program(root):
         try:

@@ -22,18 +22,17 @@ def read_ir(content: bytes, name: str) -> str:
         else:
             module = llvm.parse_assembly(content.decode("utf-8-sig", errors="replace"), context)
         module.verify()
+        text = str(module)
+        return promote_locals(text) if " optnone " in text or "isOptimized: false" in text else text
     except RuntimeError as error:
         raise FirmsightError(_unreadable(content, name, str(error))) from error
-    text = str(module)
-    is_unoptimised = " optnone " in text or "isOptimized: false" in text
-    return promote_locals(text) if is_unoptimised else text
 
 
 def promote_locals(text: str) -> str:
     """Keep in registers each local whose address does not escape, which -O0 leaves in memory."""
     module = _parse(_ATTRIBUTES.sub(lambda line: line[0].replace(" optnone ", " "), text))
-    llvm.initialize_native_target()
-    machine = llvm.Target.from_default_triple().create_target_machine()  # this pass asks nothing of the target
+    llvm.initialize_all_targets()
+    machine = llvm.Target.from_triple(module.triple or llvm.get_default_triple()).create_target_machine()
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))

@@ -39,12 +39,22 @@ class Metadata:
         outer, accessed, *_ = self.nodes[tag[1]].removeprefix("!{").split(", ") + [""]
         return tag[1] if outer != accessed else ""
 
-    def fields(self, node: str) -> dict[str, str]:
+    def moved(self, instruction: str, definition: str, line: int, column: int) -> str | None:
+        """A node for the instruction's own scope, at another line and column."""
+        if attached := DEBUG_LOCATION.search(instruction):
+            scope = self.nodes[attached[1]].partition("scope: ")[2].removesuffix(")")
+        elif attached := DEBUG_LOCATION.search(definition):
+            scope = attached[1]
+        else:
+            return None
+        return f"!DILocation(line: {line}, column: {column}, scope: {scope})"
+
+    def _fields(self, node: str) -> dict[str, str]:
         return dict(_FIELD.findall(self.nodes.get(node, "")))
 
     def _scope(self, node: str) -> Location:
         if node not in self._scopes:
-            fields = self.fields(node)
+            fields = self._fields(node)
             outer = self._scope(fields["scope"]) if fields.get("scope", "null") != "null" else Location("", 0, 0, "")
             line = int(fields.get("line", 0))  # 0 for code that the optimiser merged
             self._scopes[node] = Location(
@@ -56,6 +66,6 @@ class Metadata:
         return self._scopes[node]
 
     def _path(self, node: str) -> str:
-        fields = self.fields(node)
+        fields = self._fields(node)
         folder, name = (unquote(fields.get(key, "")).replace("\\", "/") for key in ("directory", "filename"))
         return posixpath.normpath(posixpath.join(folder, name))

@@ -67,7 +67,7 @@ def _likely_accesses(block: Block) -> Records:
             accessed = own_object if memory.index else base + memory.offset
             is_store = op["access"] in (Access.STORE, Access.STORE_MULTIPLE)
             aligned = accessed & -min(int(op["access_bytes"]) or 1, 4) & 0xFFFF_FFFF
-            events.append((address, aligned, EventKind.WRITE if is_store else EventKind.READ))
+            events.append((address, aligned, EventKind.WRITE if is_store else EventKind.READ, 0, False))
         changed = int(op["writes"] | op["writes_back"])
         bases = {register: base for register, base in bases.items() if not changed >> register & 1}
     return np.array(events, EVENT)

@@ -1,0 +1,76 @@
+"""Runs a program in the emulator, and counts its writes by source line, by region and by tagged store."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from firmsight.analysis.call_stack import UNNAMED
+from firmsight.analysis.meter import Meter
+from firmsight.analysis.nvm import nvm_spans
+from firmsight.analysis.run import Run, console, error_of, flush_console, perform
+from firmsight.analysis.writes import REGIONS, WriteCounter, Writes
+from firmsight.boards.board import Board
+from firmsight.firmware.dwarf import SourceLine, source_lines
+from firmsight.firmware.elf import Firmware
+from firmsight.machine.arguments import prepare_call
+from firmsight.machine.machine import Machine
+from firmsight.stores.tags import FIRST_COLUMN, Tag
+
+
+@dataclass(frozen=True)
+class Site:
+    function: str
+    source: SourceLine | None
+    writes: Writes
+
+
+@dataclass(frozen=True)
+class Measurement:
+    stop: str
+    error: str | None  # if it stopped before the call's end
+    result: int
+    regions: dict[str, Writes]
+    sites: list[Site]
+    assumptions: list[str]
+
+    def by_tag(self) -> dict[Tag, Writes]:
+        totals: dict[Tag, Writes] = defaultdict(Writes)
+        for site in self.sites:
+            if site.source and site.source.column >= FIRST_COLUMN:
+                totals[site.source.line, site.source.column] += site.writes
+        return totals
+
+
+def measure(
+    firmware: Firmware,
+    board: Board,
+    run: Run,
+    *,
+    nvm: Sequence[str] = (),
+    junk: bool = False,
+    is_tagged: bool = False,
+    on_output: Callable[[str], object] | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> Measurement:
+    call = prepare_call(firmware, run.call, run.args)
+    tags = _tags(firmware) if is_tagged else {}
+    counter = WriteCounter(firmware, nvm_spans(firmware, nvm), lambda address: tags.get(address, address))
+    meter = Meter(firmware, board, None, on_progress, counter.add)
+    machine = Machine(firmware, board, meter, console(on_output), watch_writes=True, junk=junk)
+    outcome = perform(machine, meter, firmware, call, run)
+    flush_console(machine, meter, firmware, outcome)
+
+    counts = counter.counts()
+    sources = source_lines(firmware, {address for address, _ in counts})
+    regions, sites = dict.fromkeys(REGIONS, Writes()), []
+    for (address, region), writes in counts.items():
+        regions[region] += writes
+        function = firmware.symbols.function_at(address)
+        sites.append(Site(function.name if function else UNNAMED, sources.get(address), writes))
+    return Measurement(outcome.stop.value, error_of(outcome, firmware), outcome.result, regions, sites, machine.assumptions)
+
+
+def _tags(firmware: Firmware) -> dict[int, Tag]:
+    code = [at for each in firmware.sections if each.executable for at in range(each.address, each.end, 2)]
+    lines = source_lines(firmware, code)
+    return {address: (each.line, each.column) for address, each in lines.items() if each.column >= FIRST_COLUMN}

@@ -1,0 +1,71 @@
+"""Builds a package's programs for the Cortex-M7, and measures them in the emulator."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from firmsight.analysis.measurement import measure
+from firmsight.analysis.run import Run
+from firmsight.boards.board import Board, load_board
+from firmsight.errors import FirmsightError
+from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.lab.stores.builds import Build
+from firmsight.lab.stores.recipes import Program, Recipe
+from firmsight.lab.stores.tally import Counts, Tally
+from firmsight.stores.instrument import module_digest
+from firmsight.stores.ir.parse import parse
+from firmsight.stores.tags import CODE_FLAGS, Tag, Tagger
+from firmsight.toolchain.build import build as link
+from firmsight.toolchain.clang import Clang
+from firmsight.toolchain.compilers import GCC, find_compiler, target_flags
+
+_START = "start_with_arguments"
+_MOST_INSTRUCTIONS = 500_000_000
+
+
+def run_emulated(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
+    board, tagger = load_board(None), Tagger()
+    stores: dict[Tag, tuple[str, int]] = {}
+
+    def tagged(ir: str, _clang: Clang) -> bytes:
+        text, tags = tagger.tag(parse(ir))
+        stores.update((tag, (module_digest(ir), number)) for number, tag in enumerate(tags) if tag)
+        return text.encode()
+
+    for stale in folder.glob("*.o"):  # their tags came from another tagger
+        stale.unlink()
+    flags = [level, *target_flags(board, ()), *CODE_FLAGS, *recipe.flags, *recipe.cortex_m_flags]
+    build = Build(root, folder, GCC, flags, tagged)
+    library = build.library_of(recipe.files(recipe.library, root, without=recipe.cortex_m_exclude))
+    tally = Tally(failures=build.failures)
+    for program in recipe.every_program(root):
+        for line in program.cortex_m:
+            try:
+                firmware = _link(build, program, shlex.split(line), library, board)
+                tally.add(program.name, *_both_ways(firmware, board, stores))
+            except FirmsightError as error:
+                tally.failures.append(f"{program.name} {line}: {error}")
+    return tally
+
+
+def _link(build: Build, program: Program, arguments: list[str], library: Path, board: Board) -> Firmware:
+    words = "".join(f"{json.dumps(word)}, " for word in (program.name, *arguments))
+    start = build.folder / "start.c"
+    start.write_text(
+        f"int main(int, char **);\nstatic char *words[] = {{{words}0}};\n"
+        f"int {_START}(void) {{ return main({1 + len(arguments)}, words); }}\n"
+    )
+    objects = [build.object_of(source, program.flags) for source in program.sources]
+    image = build.folder / "program.elf"
+    link([start, *objects, library], image, board, find_compiler(GCC), ())
+    return load_elf(image, program.name)
+
+
+def _both_ways(firmware: Firmware, board: Board, stores: dict[Tag, tuple[str, int]]) -> Iterator[Counts]:
+    for junk in (False, True):
+        run = Run(_START, max_instructions=_MOST_INSTRUCTIONS)
+        measured = measure(firmware, board, run, junk=junk, is_tagged=True, on_output=len)
+        if measured.error or measured.result:
+            raise FirmsightError(f"{measured.error or f'exited with code {measured.result}'}{' with junk' * junk}")
+        yield {stores[tag]: (writes.executions, writes.silent) for tag, writes in measured.by_tag().items()}
