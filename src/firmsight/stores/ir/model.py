@@ -21,7 +21,7 @@ class Value:
     type: str = ""
     operands: tuple[Value, ...] = ()
     detail: str = ""  # a call's callee, a comparison's predicate, or what a getelementptr, alloca or global holds
-    block: Block | None = None
+    block: Block = field(default_factory=lambda: NOWHERE)
     position: int = 0  # an instruction's index in `Module.lines`, or an argument's number
 
     @property
@@ -52,6 +52,9 @@ class Block:
     instructions: list[Value] = field(default_factory=list)
     successors: list[Block] = field(default_factory=list)  # a conditional branch's: if true, then if false
     predecessors: list[Block] = field(default_factory=list)
+
+
+NOWHERE = Block("")  # the block of a value that is no instruction
 
 
 @dataclass(eq=False)

@@ -100,7 +100,7 @@ class _FunctionReader:
         if op in ("call", "invoke", "callbr"):
             self._fill_call(value, rest)
             return
-        value.op = op
+        value.op = "add" if op == "or" and rest.startswith("disjoint ") else op  # the optimiser's way to write it
         fields = split(rest)
         if op in _OF_ONE_TYPE or op in ("icmp", "fcmp"):
             left = self._operand(fields[0])

@@ -1,0 +1,1 @@
+"""Analyses of IR. They serve prediction, so they are optimistic about aliases, and prove nothing."""
