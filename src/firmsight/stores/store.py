@@ -24,11 +24,18 @@ _BULK = {
 @dataclass(frozen=True, eq=False)
 class Store:
     instruction: Value
+    function: Function
     kind: Kind
     pointer: Value
     value: Value  # what is stored, the byte of a fill, or the source of a copy
     size: int | None  # in bytes; None if only the run can tell
     location: Location
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and other.instruction is self.instruction
+
+    def __hash__(self) -> int:
+        return hash(self.instruction)
 
     @property
     def length(self) -> Value:
@@ -49,7 +56,7 @@ def stores_in(module: Module, function: Function) -> list[Store]:
             continue
         text, definition = module.lines[instruction.position], module.lines[function.position]
         location = module.metadata.location(text, definition, function.name)
-        stores.append(Store(instruction, kind, pointer, value, size, location))
+        stores.append(Store(instruction, function, kind, pointer, value, size, location))
     return stores
 
 

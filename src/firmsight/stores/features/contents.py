@@ -47,7 +47,7 @@ def neighbours(site: Site) -> Facts:
     earlier, later = events[max(0, place - 1 - _MOST_LOOKED_AT) : max(0, place - 1)], events[place : place + _MOST_LOOKED_AT]
     stores = [event.store for event in (*earlier, *later) if event.store and event.address != site.address]
     zeros = sum(store.value.is_zero for store in stores)
-    rivals = [each for each in body.writes.get(site.address, ())[:_MOST_LOOKED_AT] if each is not site.store]
+    rivals = [each for each in body.writes.get(site.address, ())[:_MOST_LOOKED_AT] if each != site.store]
     following = [each for each in rivals if _follows(site, each.instruction)]
     loads = body.loads.get(site.address, [])[:_MOST_LOOKED_AT]
     reads = [load for load in loads if body.dominates(load, instruction)]

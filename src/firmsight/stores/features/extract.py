@@ -1,6 +1,7 @@
-"""Gives every store of a module its features."""
+"""Gives the stores of a module their features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from firmsight.stores.analyses.calls import CallGraph
 from firmsight.stores.analyses.history import History
@@ -8,6 +9,7 @@ from firmsight.stores.analyses.members import Members
 from firmsight.stores.analyses.slices import Slices
 from firmsight.stores.analyses.strides import Strides
 from firmsight.stores.features import contents, surroundings, syntax, updates, values
+from firmsight.stores.features.catalogue import in_order
 from firmsight.stores.features.site import Site
 from firmsight.stores.ir.model import Module
 from firmsight.stores.store import Store
@@ -22,17 +24,17 @@ _GROUPS = (
 )
 
 
-def describe_stores(module: Module) -> Iterator[tuple[Store, frozenset[str]]]:
-    """In the order of `all_stores`."""
+def describe_stores(module: Module, stores: Sequence[Store]) -> Iterator[tuple[str, ...]]:
+    """The codes of each of these stores of the module."""
     graph = CallGraph(module)
     history, members = History(graph), Members(module, list(graph.bodies.values()))
     is_optimised = any("isOptimized: true" in node for node in module.metadata.nodes.values())
-    for body in graph.bodies.values():
-        if not body.stores:
-            continue
-        slices, strides = Slices(module, body.function), Strides(body)
+    for function, its_stores in groupby(stores, lambda store: store.function):
+        body = graph.bodies[function.name]
+        slices, strides = Slices(module, function), Strides(body)
         shared = surroundings.function_facts(graph, body) | {"Fop": is_optimised}
-        for store in body.stores:
-            site = Site(module, graph, history, members, body, slices, strides, store)
-            groups = (shared, *(group(site) for group in _GROUPS))
-            yield store, frozenset(code for facts in groups for code, holds in facts.items() if holds)
+        for store in its_stores:
+            site, facts = Site(module, graph, history, members, body, slices, strides, store), dict(shared)
+            for group in _GROUPS:
+                facts.update(group(site))
+            yield in_order(filter(facts.__getitem__, facts))

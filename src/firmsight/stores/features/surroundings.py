@@ -1,6 +1,7 @@
 """The function that holds the store: how it is called, what else it does, and what things are called."""
 
 import re
+from functools import lru_cache
 
 from firmsight.stores.analyses.body import Body
 from firmsight.stores.analyses.calls import CallGraph, allocates, releases
@@ -33,7 +34,8 @@ _TARGET_WORDS = {
 
 
 def names(site: Site) -> Facts:
-    return _matches(site.store.location.function, _FUNCTION_WORDS) | _matches(name_of(site.store.pointer), _TARGET_WORDS)
+    codes = _codes_of(site.store.location.function, True) | _codes_of(name_of(site.store.pointer), False)
+    return dict.fromkeys(codes, True)
 
 
 def function_facts(graph: CallGraph, body: Body) -> Facts:
@@ -41,8 +43,7 @@ def function_facts(graph: CallGraph, body: Body) -> Facts:
     callers, root, stores = graph.callers[body], graph.roots.get(body), body.stores
     zeros = sum(store.value.is_zero for store in stores)
     constants = sum(store.value.is_constant for store in stores)
-    callers_names = " ".join(site.body.function.name for site in callers[:8])
-    named = _matches(callers_names, _FUNCTION_WORDS)
+    named = {code for site in callers[:8] for code in _codes_of(site.body.function.name, True)}
     return {
         "Fex": not body.function.is_internal,
         "Fc0": not callers,
@@ -52,8 +53,8 @@ def function_facts(graph: CallGraph, body: Body) -> Facts:
         "Frc": body in graph.recursive,
         "F1m": root and root.function.name == "main",
         "F1x": root and root is not body,
-        "Fci": named["Tin"] or named["Tnw"],
-        "Fcf": named["Tfr"] or named["Trs"],
+        "Fci": named & {"Tin", "Tnw"},
+        "Fcf": named & {"Tfr", "Trs"},
         "Fal": any(map(allocates, body.calls)),
         "Ffr": any(map(releases, body.calls)),
         "Flf": not body.calls,
@@ -61,10 +62,10 @@ def function_facts(graph: CallGraph, body: Body) -> Facts:
         "Fsl": len(body.flow.order) == 1,
         "Fb8": len(body.flow.order) >= 8,
         "FbX": len(body.flow.order) >= 40,
-        "FbL": len(body.flow.order) >= 200,
+        "FbH": len(body.flow.order) >= 200,
         "Fs4": len(stores) >= 4,
         "FsX": len(stores) >= 16,
-        "FsL": len(stores) >= 64,
+        "FsH": len(stores) >= 64,
         "Fzm": 2 * zeros > len(stores),
         "Fz4": 4 * zeros > len(stores),
         "Fcm": 2 * constants > len(stores),
@@ -75,6 +76,7 @@ def function_facts(graph: CallGraph, body: Body) -> Facts:
     }
 
 
-def _matches(name: str, patterns: dict[str, str]) -> Facts:
-    words = [word.lower() for word in _WORD.findall(name)]
-    return {code: any(re.fullmatch(pattern, word) for word in words) for code, pattern in patterns.items()}
+@lru_cache(maxsize=1 << 12)
+def _codes_of(name: str, is_function: bool) -> frozenset[str]:
+    patterns, words = _FUNCTION_WORDS if is_function else _TARGET_WORDS, map(str.lower, _WORD.findall(name))
+    return frozenset(code for word in words for code, pattern in patterns.items() if re.fullmatch(pattern, word))
