@@ -1,4 +1,4 @@
-"""firmsight tells where Arm Cortex-M code spends its cycles, and why, without a board.
+"""firmsight tells where Arm Cortex-M code spends cycles and wastes memory writes, and why, without a board.
 
 The names in `__all__` are the public API. Every submodule is internal, and may change.
 """
@@ -12,8 +12,21 @@ if TYPE_CHECKING:
     from firmsight.analysis.estimates import Estimates, estimate_blocks
     from firmsight.analysis.profile import Profile, time_program
     from firmsight.analysis.sequences import predict_cycles
+    from firmsight.analysis.stores.measured import measure_stores
+    from firmsight.analysis.stores.predicted import predict_stores
+    from firmsight.analysis.stores.result import Stores
 
-__all__ = ["Estimates", "FirmsightError", "Profile", "estimate_blocks", "predict_cycles", "time_program"]
+__all__ = [
+    "Estimates",
+    "FirmsightError",
+    "Profile",
+    "Stores",
+    "estimate_blocks",
+    "measure_stores",
+    "predict_cycles",
+    "predict_stores",
+    "time_program",
+]
 
 # Imported at first use, so that `firmsight --help` does not wait for Numba.
 _HOMES = {
@@ -22,6 +35,9 @@ _HOMES = {
     "Profile": "profile",
     "time_program": "profile",
     "predict_cycles": "sequences",
+    "Stores": "stores.result",
+    "predict_stores": "stores.predicted",
+    "measure_stores": "stores.measured",
 }
 
 

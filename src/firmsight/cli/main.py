@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from firmsight.cli import blocks, lab, time
+from firmsight.cli import blocks, cc, lab, stores, time
 from firmsight.cli.options import ExitCode, complain
 from firmsight.errors import FirmsightError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("time")(time.command)
 app.command("blocks")(blocks.command)
+app.command("stores")(stores.command)
+app.command("cc", context_settings=cc.SETTINGS)(cc.command)
 app.add_typer(lab.app, name="lab")
 
 
@@ -26,13 +28,13 @@ def _print_version(wanted: bool) -> None:
 def _root(
     _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Tell where Arm Cortex-M code spends its cycles, and why, without a board."""
+    """Tell where Arm Cortex-M code spends cycles and wastes memory writes, and why, without a board."""
 
 
 def main() -> None:
     arguments = sys.argv[1:]
     # The parser would mix what follows "--" with the program's files, so the compiler's flags go round it.
-    end = arguments.index("--") if "--" in arguments else len(arguments)
+    end = arguments.index("--") if "--" in arguments and arguments[0] != "cc" else len(arguments)
     try:
         app(arguments[:end], prog_name="firmsight", obj=arguments[end + 1 :])
     except (FirmsightError, OSError) as error:  # the second for a full disk

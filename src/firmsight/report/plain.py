@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -20,3 +21,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1
         "  ".join(pad(cell, width) for pad, cell, width in zip(justify, row, widths, strict=True)).rstrip()
         for row in cells
     ]
+
+
+def top_rows(headings: Sequence[str], rows: Sequence[Sequence[str]], top: int, names: int = 1) -> list[str]:
+    shown = rows[:top] if top else rows
+    more = [f"... and {len(rows) - len(shown):,} more (--top 0 shows all)"] if len(shown) < len(rows) else []
+    return table(headings, shown, names) + more if rows else []
+
+
+def page(*paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
+
+
+def place(file: str | None, line: int | None) -> str:
+    if file is None:
+        return ""
+    path, here = Path(file), Path.cwd()
+    return f"{path.relative_to(here) if path.is_relative_to(here) else path}{f':{line}' if line else ''}"

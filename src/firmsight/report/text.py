@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firmsight.report.plain import printable, table
+from firmsight.report.plain import page, place, printable, top_rows
 
 if TYPE_CHECKING:  # each command imports only its own analysis, to start sooner
     from firmsight.analysis.estimates import BlockEstimate, Estimates, LoopEstimate
@@ -37,20 +35,20 @@ def profile_text(profile: Profile, top: int) -> str:
         (f"{each.self_cycles:,}", share(each.self_cycles), f"{each.cycles:,}", f"{each.calls:,}", each.name)
         for each in profile.functions
     ]
-    lines = [(f"{each.cycles:,}", share(each.cycles), _place(each.file, each.line)) for each in profile.lines]
+    lines = [(f"{each.cycles:,}", share(each.cycles), place(each.file, each.line)) for each in profile.lines]
     stalls = [(f"{each.cycles:,}", share(each.cycles), _STALLS[each.cause]) for each in profile.stalls]
-    return _page(
+    return page(
         _summary(profile),
-        _rows(("self", "share", "total", "calls", "function"), functions, top),
-        _rows(("cycles", "share", "line"), lines, top),
-        _rows(("cycles", "share", "stall"), stalls, 0),
+        top_rows(("self", "share", "total", "calls", "function"), functions, top),
+        top_rows(("cycles", "share", "line"), lines, top),
+        top_rows(("cycles", "share", "stall"), stalls, 0),
         _notes(profile),
     )
 
 
 def estimates_text(estimates: Estimates, top: int) -> str:
     def where(each: BlockEstimate | LoopEstimate) -> tuple[str, str, str]:
-        return f"{each.address:#010x}", each.function, _place(each.file, each.line)
+        return f"{each.address:#010x}", each.function, place(each.file, each.line)
 
     def spread(each: BlockEstimate | LoopEstimate) -> str:
         return f"{each.min_cycles:.1f}-{each.max_cycles:.1f}"
@@ -61,10 +59,10 @@ def estimates_text(estimates: Estimates, top: int) -> str:
         for each in estimates.loops
     ]
     title = f"{estimates.program} on {estimates.board}, {estimates.model} model, not run"
-    return _page(
+    return page(
         [printable(title)],
-        _rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
-        _rows(("cycles", "over contexts", "instructions", "block", "function", "line"), blocks, top, names=3),
+        top_rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
+        top_rows(("cycles", "over contexts", "instructions", "block", "function", "line"), blocks, top, names=3),
         [printable(each) for each in estimates.assumptions],
     )
 
@@ -93,23 +91,6 @@ def _notes(profile: Profile) -> list[str]:
         trust = "All cycles come from a learned model, which was never checked against silicon."
     no_lines = ["No source lines: build with -g."] if profile.cycles and not profile.lines else []
     return [trust, *no_lines, *map(printable, profile.assumptions)]
-
-
-def _rows(headings: Sequence[str], rows: Sequence[Sequence[str]], top: int, names: int = 1) -> list[str]:
-    shown = rows[:top] if top else rows
-    more = [f"... and {len(rows) - len(shown):,} more (--top 0 shows all)"] if len(shown) < len(rows) else []
-    return table(headings, shown, names) + more if rows else []
-
-
-def _page(*paragraphs: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
-
-
-def _place(file: str | None, line: int | None) -> str:
-    if file is None:
-        return ""
-    path, here = Path(file), Path.cwd()
-    return f"{path.relative_to(here) if path.is_relative_to(here) else path}:{line}"
 
 
 def _duration(seconds: float) -> str:

@@ -11,7 +11,6 @@ from firmsight.files import read_file
 from firmsight.stores.ir.metadata import Location
 
 FORMAT = "firmsight.store-counts/1"
-SUFFIX = ".jsonl"
 MAX_FILE_BYTES = 1 << 30
 
 

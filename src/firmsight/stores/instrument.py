@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from firmsight.errors import FirmsightError
 from firmsight.stores.counts import FORMAT
 from firmsight.stores.ir.llvm import link_privately
 from firmsight.stores.ir.model import Function, Module, Value
@@ -26,6 +27,8 @@ def module_digest(ir: str) -> str:
 
 def instrument(ir: str, clang: Clang) -> bytes:
     """Bitcode that does what `ir` does, and adds its counts to a file when the program ends."""
+    if clang.is_bare_metal:
+        raise FirmsightError("--instrument needs an operating system. For Cortex-M, run: firmsight stores --measure")
     module = parse(ir)
     stores = all_stores(module)
     lines = _with_junk(module)

@@ -30,13 +30,20 @@ class Program:
     assumptions: tuple[str, ...] = ()  # about how it was built
 
 
-def load_program(program: Paths, board: Board, cc: str | None, flags: Sequence[str], runs: bool) -> Program:
-    """Read an ELF, or build one. One that never `runs` gets no libraries, and may lack symbols."""
+def as_paths(program: Paths) -> list[Path]:
     paths = [Path(each) for each in ([program] if isinstance(program, str | PathLike) else program)]
     if not paths:
         raise FirmsightError("no program was given. Name an ELF file, or C and assembly files.")
-    if isinstance(flags, str):
-        flags = shlex.split(flags)
+    return paths
+
+
+def as_flags(flags: Sequence[str]) -> Sequence[str]:
+    return shlex.split(flags) if isinstance(flags, str) else flags
+
+
+def load_program(program: Paths, board: Board, cc: str | None, flags: Sequence[str], runs: bool) -> Program:
+    """Read an ELF, or build one. One that never `runs` gets no libraries, and may lack symbols."""
+    paths, flags = as_paths(program), as_flags(flags)
     if runs and all(path.suffix == ".a" for path in paths):
         raise FirmsightError(f"{paths[0]} gives only what other files use. Add a C or object file that calls it.")
     for path in paths:
@@ -59,7 +66,7 @@ def build(
     gcc = gcc_with_newlib() if compiler.is_clang else compiler
     target = target_flags(board, flags)
     level = next((flag for flag in reversed(flags) if flag.startswith("-O")), _DEFAULT_OPTIMISATION)
-    command = [*compiler.command, *target, *(_headers_for_clang(gcc) if compiler.is_clang else [])]
+    command = [*compiler.command, *target, *(["-idirafter", str(library_headers(gcc))] if compiler.is_clang else [])]
     own_command = [*command, level, "-g", *(flag for flag in flags if not _LINKER_FLAG.match(flag))]
     try:
         inputs = [_compile(path, image.with_name(f"{n}-user.o"), own_command) for n, path in enumerate(paths)]
@@ -92,9 +99,9 @@ def _is_source(path: Path) -> bool:
     return path.suffix.lower() in _SOURCE_SUFFIXES
 
 
-def _headers_for_clang(gcc: Compiler | None) -> list[str]:
-    library = Path(ask(*gcc.command, "-print-file-name=libc.a")).parent.parent if gcc else _LIBC
-    return ["-idirafter", str(library / "include")]
+def library_headers(gcc: Compiler | None) -> Path:
+    """The folder of newlib's headers, or of those of our own small library."""
+    return (Path(ask(*gcc.command, "-print-file-name=libc.a")).parent.parent if gcc else _LIBC) / "include"
 
 
 def _compile(path: Path, output: Path, command: list[str]) -> Path:

@@ -48,13 +48,13 @@ class Clang:
 
     def emit_ir(self, source: Path) -> str:
         # An absolute path cannot be taken for a flag, whatever the file is called.
-        name = source.absolute() if str(source).startswith(("-", "@")) else source
+        name = str(source.absolute() if str(source).startswith(("-", "@")) else source)
         output = ["-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
         return run([*self._command(), *output, "-x", "c", name], f"compiling {source}", self.folder)
 
     def compile_ir(self, ir: Path, output: Path, stage: str = "-c") -> None:
         """Generate code, and optimise the IR no further."""
-        command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, "-x", "ir", ir, "-o", output]
+        command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, "-x", "ir", str(ir), "-o", str(output)]
         run(command, f"generating {output.name}", self.folder)
 
     def with_flags(self, *flags: str) -> "Clang":
@@ -82,21 +82,27 @@ class Clang:
 
 def clang_for(compiler: str, flags: Sequence[str], folder: Path | None = None) -> Clang:
     """A clang that makes of these flags what `compiler` would. That need not be installed, if its name has a target."""
-    name = _COMPILER_NAME.fullmatch(Path(compiler).name)
-    path = shutil.which(compiler) or shutil.which(Path(compiler).name)
-    stated = next((flag.removeprefix("--target=") for flag in flags if flag.startswith("--target=")), None)
-    if path:
-        target = stated or ask(path, "-dumpmachine")
-        headers = _library_headers(path, tuple(flag for flag in flags if _CHOOSES_HEADERS.match(flag)), folder)
-    elif name and (stated or name[1]):
-        target, headers = stated or name[1], ()
-    else:
-        raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
-    is_gcc_for_arm = target == ARM and not (name and "clang" in name[2].lower())
+    target, path = target_of(compiler, flags), _installed(compiler)
+    headers = _library_headers(path, tuple(filter(_CHOOSES_HEADERS.match, flags)), folder) if path else ()
+    is_gcc_for_arm = target == ARM and "clang" not in Path(compiler).name
     kept = [flag for flag in flags if not _CHANGES_NO_IR.match(flag) or flag.startswith("-Wp,")]
     refused = _refused(target, tuple(flag for flag in kept if _MAY_BE_REFUSED.match(flag)))
     accepted = [flag for flag in kept if flag not in refused]
     return Clang(target, headers, (*(_AS_GCC_FOR_ARM if is_gcc_for_arm else ()), *accepted), folder, refused)
+
+
+def target_of(compiler: str, flags: Sequence[str]) -> str:
+    stated = [flag.removeprefix("--target=") for flag in flags if flag.startswith("--target=")]
+    name, path = _COMPILER_NAME.fullmatch(Path(compiler).name), _installed(compiler)
+    target = stated[-1] if stated else ask(path, "-dumpmachine") if path else name and name[1]
+    if not target:
+        raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
+    return ARM if re.fullmatch(r"arm-(\w+-)?(none|zephyr)-eabi", target) else target
+
+
+def _installed(compiler: str) -> str | None:
+    """A project may come from a computer that kept its compiler elsewhere."""
+    return shutil.which(compiler) or shutil.which(Path(compiler).name)
 
 
 def is_c_compiler(name: str) -> bool:

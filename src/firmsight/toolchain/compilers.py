@@ -20,6 +20,12 @@ _TARGET_OPTIONS = ("-mcpu=", "-march=", "-mfpu=", "-mfloat-abi=")
 _DIAGNOSTIC = re.compile(r"\berror\b|undefined (reference|symbol)|multiple definition|overflowed|will not fit", re.I)
 
 
+class ToolError(FirmsightError):
+    """A tool failed. The message has its first complaint."""
+
+    complaints = ""  # all of them
+
+
 @dataclass(frozen=True)
 class Compiler:
     name: str
@@ -85,5 +91,7 @@ def run(command: Sequence[str | Path], doing: str, folder: Path | None = None) -
         lines = result.stderr.splitlines() or [f"exit code {result.returncode}"]
         first = next((line for line in lines if _DIAGNOSTIC.search(line)), lines[0])
         cause = re.sub(r"^\S*\bld(\.lld)?: |(fatal )?error: ", "", first.strip(), flags=re.I)
-        raise FirmsightError(f"{doing} failed: {cause}")
+        failure = ToolError(f"{doing} failed: {cause}")
+        failure.complaints = result.stderr
+        raise failure
     return result.stdout

@@ -1,15 +1,16 @@
 """Compiles a package's files once each, and keeps their IR."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
-from firmsight.files import replacing, write_file
+from firmsight.files import write_file
 from firmsight.lab.stores.recipes import fingerprint
+from firmsight.stores.driver import Rewrite, compile_rewritten
 from firmsight.stores.instrument import module_digest
 from firmsight.stores.source import ir_of_source
-from firmsight.toolchain.clang import Clang, clang_for
+from firmsight.toolchain.clang import clang_for
 from firmsight.toolchain.compilers import run
 
 _OLD_C = ("-std=gnu17", "-fcommon")
@@ -21,7 +22,7 @@ class Build:
     folder: Path  # for all that is made
     compiler: str
     flags: Sequence[str]
-    rewrite: Callable[[str, Clang], bytes]  # from a file's IR to what is compiled
+    rewrite: Rewrite
     failures: list[str] = field(default_factory=list)
 
     def object_of(self, source: str, flags: Sequence[str] = ()) -> Path:
@@ -32,10 +33,7 @@ class Build:
         if not result.exists():
             ir = ir_of_source(Path(source), clang)
             write_file(self.folder / f"{module_digest(ir)}.ll", ir)
-            write_file(rewritten := result.with_suffix(".bc"), self.rewrite(ir, clang))
-            with replacing(result) as draft:
-                clang.compile_ir(rewritten, draft)
-            rewritten.unlink()
+            compile_rewritten(self.rewrite(ir, clang), clang, result)
         return result
 
     def library_of(self, sources: Sequence[str]) -> Path:

@@ -20,7 +20,7 @@ from firmsight.lab.stores.emulated_runs import run_emulated
 from firmsight.lab.stores.host_runs import run_on_host
 from firmsight.lab.stores.recipes import Recipe, fingerprint
 from firmsight.lab.stores.rows import Row, rows_of, without_repeats
-from firmsight.lab.stores.table import COUNTS, CORTEX_M, HOST, StoreTable
+from firmsight.lab.stores.table import CORTEX_M, COUNTS, HOST, StoreTable
 from firmsight.lab.stores.tally import Tally
 from firmsight.stores.features.catalogue import CODES
 from firmsight.stores.prediction import feature_matrix
@@ -53,8 +53,8 @@ def label_packages(
                 yield error
         try:
             for done in as_completed(pending):
-                error = done.exception()
-                yield error if isinstance(error, FirmsightError) else done.result()
+                failure = done.exception()
+                yield failure if isinstance(failure, FirmsightError) else done.result()
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -81,7 +81,11 @@ def _sources(parts: Sequence[Part]) -> dict[str, Any]:
     sources: dict[str, Any] = {}
     for part in parts:
         pinned = {name: getattr(part.recipe, name) for name in ("registry", "version", "archive", "sha256", "licence")}
-        runs = {"programs": len(part.tally.runs), "runs": sum(part.tally.runs.values()), "failures": len(part.tally.failures)}
+        runs = {
+            "programs": len(part.tally.runs),
+            "runs": sum(part.tally.runs.values()),
+            "failures": len(part.tally.failures),
+        }
         sources.setdefault(part.recipe.name, pinned)[f"{part.target} -{part.level}"] = runs
     return sources
 

@@ -52,7 +52,9 @@ def unpacked(recipe: Recipe, archive: Path, folder: Path) -> Path:
 def _from_debian(recipe: Recipe, destination: Path, state: Path) -> None:
     """Use the system's own mirror, under a private configuration that adds source packages."""
     if not shutil.which("apt-get"):
-        raise FirmsightError(f"{recipe.name} comes by apt-get, which is missing. Put {recipe.archive} in {state.parent}.")
+        raise FirmsightError(
+            f"{recipe.name} comes by apt-get, which is missing. Put {recipe.archive} in {state.parent}."
+        )
     settings = {
         "Etc::SourceList": state / "sources.list",
         "Etc::SourceParts": "-",

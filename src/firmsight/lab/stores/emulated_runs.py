@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmsight.analysis.measurement import measure
 from firmsight.analysis.run import Run
+from firmsight.analysis.stores.measurement import measure
 from firmsight.boards.board import Board, load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf

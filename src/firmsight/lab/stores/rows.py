@@ -40,7 +40,9 @@ def rows_of(package: str, tally: Tally, root: Path, folder: Path) -> Iterator[Ro
                 repeats[store.function, identity] += 1
                 identities.append((identity, repeats[store.function, identity]))
             if store in ran:
-                yield Row(file, place.line, place.function, list(features[store]), ran[store], [*map(fingerprint, identities)])
+                yield Row(
+                    file, place.line, place.function, list(features[store]), ran[store], [*map(fingerprint, identities)]
+                )
 
 
 def without_repeats(rows: Iterable[Row]) -> list[Row]:

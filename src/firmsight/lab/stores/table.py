@@ -85,7 +85,7 @@ def _from_parquet(content: bytes, path: Path) -> tuple[pd.DataFrame, dict[str, A
 
 
 def _from_csv(content: bytes, path: Path) -> pd.DataFrame:
-    """The header is the first line that names a column of ours; what is above it is a title. Rows keep their numbers."""
+    """The header is the first line that names columns of ours; above it is a title. Rows keep their numbers."""
     lines = content.decode("utf-8-sig", errors="replace").splitlines()
     for start, line in enumerate(lines[:100]):
         for separator in ",;\t|":
@@ -114,5 +114,7 @@ def _numbers(column: "pd.Series[Any]", path: Path, most: int | None) -> "pd.Seri
         is_bad |= column.str.fullmatch(r"\d+\.\d{3}")  # in much of the world, 1.000 is a thousand
     if is_bad.any():
         row, wanted = is_bad.idxmax(), "0 or 1" if most else "a whole number, with no separators"
-        raise FirmsightError(f"row {row + 1} of {path} has '{column[row]}' for '{column.name}', which must be {wanted}.")
+        raise FirmsightError(
+            f"row {row + 1} of {path} has '{column[row]}' for '{column.name}', which must be {wanted}."
+        )
     return numbers.astype(bool if most else "int64")

@@ -75,7 +75,7 @@ class Flow:
         return self.loops[block].depth if block in self.loops else 0
 
     def conditions(self, block: Block) -> Iterator[tuple[Value, bool]]:
-        """Each branch or switch that decided that the block runs, nearest first, and whether its first way was taken."""
+        """Each branch or switch that led to the block, nearest first, and whether its first way was taken."""
         guarded = self._guarded.get(block)
         while guarded:
             source = guarded.predecessors[0]

@@ -34,7 +34,7 @@ class Step(NamedTuple):
     """One index of a getelementptr."""
 
     container: str  # the type that it indexes; empty for the first index, which steps over whole objects
-    index: Value
+    value: Value
     scale: int  # 0 for a struct's member
     offset: int
 
@@ -114,7 +114,7 @@ class Forms:
         if pointer.op == "getelementptr":
             form = self.of(pointer.operands[0])
             for step in steps(pointer, self._layout):
-                form = form.plus(self.of(step.index), step.scale) if step.scale else form.plus(Form(None, step.offset))
+                form = form.plus(self.of(step.value), step.scale) if step.scale else form.plus(Form(None, step.offset))
             return form
         if pointer.op in ("phi", "select") and len(starts := roots(pointer)) == 1 and starts[0] is not pointer:
             moves = any(each is not starts[0] and not each.is_constant for each in pointer.operands[-2:])

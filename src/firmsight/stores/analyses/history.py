@@ -74,7 +74,9 @@ class History:
         for site in self._graph.callers[body][:_MOST_CALLERS]:
             if base.op == "argument" and base.position >= len(site.call.operands):
                 continue
-            there = site.body.forms.of(site.call.operands[base.position]).plus(address) if base.op != "global" else address
+            there = (
+                site.body.forms.of(site.call.operands[base.position]).plus(address) if base.op != "global" else address
+            )
             past = self.before(site.body, site.call, there, size, depth - 1)
             further = self.at_callers(site.body, there, size, depth - 1) if past.source in _NOT_FOUND else []
             pasts += [replace(each, was_lent=each.was_lent or past.was_lent) for each in further] or [past]

@@ -33,7 +33,11 @@ def summary_of(body: Body, store: Store) -> str:
     if value.is_constant:
         return ZERO if value.is_zero else value.name
     is_stepped = value.op in ("add", "sub", "getelementptr")
-    return COUNTED if is_stepped and body.loaded_from(uncast(value.operands[0])) == body.forms.of(store.pointer) else COMPUTED
+    return (
+        COUNTED
+        if is_stepped and body.loaded_from(uncast(value.operands[0])) == body.forms.of(store.pointer)
+        else COMPUTED
+    )
 
 
 class Members:
@@ -102,7 +106,9 @@ class Members:
 def name_of(pointer: Value) -> str:
     """What the source calls the variable or member, as far as the names of values tell."""
     for _ in range(_MOST_LINKS):
-        if pointer.op not in ("getelementptr", "load") or not re.match(r"%(\d|arrayidx|arraydecay|add\.ptr|incdec)|get", pointer.name):
+        if pointer.op not in ("getelementptr", "load") or not re.match(
+            r"%(\d|arrayidx|arraydecay|add\.ptr|incdec)|get", pointer.name
+        ):
             break
         pointer = pointer.operands[0]
     return re.sub(r"(\.(i|\d+|addr))*\d*$", "", pointer.name[1:]).rpartition(".")[2]

@@ -77,11 +77,13 @@ class Slices:
         return self._bits[value]
 
     def _own_bits(self, value: Value) -> int:
-        return sum(_BITS.get(code, 0) for code in _ARITHMETIC_INTRINSICS.get(value.callee, (kind_of(value, self._module),)))
+        return sum(
+            _BITS.get(code, 0) for code in _ARITHMETIC_INTRINSICS.get(value.callee, (kind_of(value, self._module),))
+        )
 
     def _sources(self, value: Value) -> tuple[Value, ...]:
         """The constants that pick a struct's member are no part of the computation."""
         if value.op != "getelementptr":
             return value.operands
-        indices = (step.index for step in steps(value, self._module.layout) if step.scale and not step.index.is_zero)
+        indices = (step.value for step in steps(value, self._module.layout) if step.scale and not step.value.is_zero)
         return value.operands[0], *indices

@@ -44,7 +44,10 @@ def neighbours(site: Site) -> Facts:
     body, instruction = site.body, site.store.instruction
     events = body.events.get(site.address.base, [])
     place = bisect_right(events, body.time(instruction), key=lambda event: event.time)
-    earlier, later = events[max(0, place - 1 - _MOST_LOOKED_AT) : max(0, place - 1)], events[place : place + _MOST_LOOKED_AT]
+    earlier, later = (
+        events[max(0, place - 1 - _MOST_LOOKED_AT) : max(0, place - 1)],
+        events[place : place + _MOST_LOOKED_AT],
+    )
     stores = [event.store for event in (*earlier, *later) if event.store and event.address != site.address]
     zeros = sum(store.value.is_zero for store in stores)
     rivals = [each for each in body.writes.get(site.address, ())[:_MOST_LOOKED_AT] if each != site.store]

@@ -6,7 +6,10 @@ from firmsight.stores.analyses.members import uncast
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import Value
 
-_EXTREMES = frozenset(f"llvm.{name}" for name in ("smin", "smax", "umin", "umax", "minnum", "maxnum")) | {"fmin", "fmax"}
+_EXTREMES = frozenset(f"llvm.{name}" for name in ("smin", "smax", "umin", "umax", "minnum", "maxnum")) | {
+    "fmin",
+    "fmax",
+}
 _STRICT = ("ne", "one", "une", "slt", "sgt", "ult", "ugt", "olt", "ogt")
 _MOST_CONDITIONS = 12
 _MOST_OPERANDS = 24

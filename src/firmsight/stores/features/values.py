@@ -144,7 +144,19 @@ def _significant_bits(site: Site, value: Value, depth: int = 4) -> int:
     width = site.module.layout.bits(value.type) if value.type else 64
     if value.integer is not None:
         return min(width, (value.integer % (1 << width)).bit_count())
-    if not depth or value.op not in ("zext", "sext", "trunc", "and", "or", "shl", "lshr", "urem", "srem", "phi", "select"):
+    if not depth or value.op not in (
+        "zext",
+        "sext",
+        "trunc",
+        "and",
+        "or",
+        "shl",
+        "lshr",
+        "urem",
+        "srem",
+        "phi",
+        "select",
+    ):
         return width
     sources = value.operands[value.op == "select" :][:_MOST_BRANCHES]
     widths, amount = [_significant_bits(site, each, depth - 1) for each in sources], value.operands[-1].integer or 0

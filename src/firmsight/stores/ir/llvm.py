@@ -14,7 +14,7 @@ _ATTRIBUTES = re.compile(r"^attributes #.*", re.M)
 
 
 def read_ir(content: bytes, name: str) -> str:
-    """Text or bitcode, of this LLVM or an older one, as this one prints it. Unoptimised code has its locals promoted."""
+    """Text or bitcode of this or an older LLVM, as this one prints it; if unoptimised, with locals promoted."""
     try:
         context = llvm.create_context()
         if content.startswith(_BITCODE):

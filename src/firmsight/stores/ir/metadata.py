@@ -36,8 +36,8 @@ class Metadata:
         tag = _ACCESS_TAG.search(instruction)
         if not tag:
             return ""
-        outer, accessed, *_ = self.nodes[tag[1]].removeprefix("!{").split(", ") + [""]
-        return tag[1] if outer != accessed else ""
+        outer, _, rest = self.nodes[tag[1]].removeprefix("!{").partition(", ")
+        return "" if rest.startswith(f"{outer},") else tag[1]
 
     def moved(self, instruction: str, definition: str, line: int, column: int) -> str | None:
         """A node for the instruction's own scope, at another line and column."""

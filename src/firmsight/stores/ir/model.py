@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from firmsight.stores.ir.layout import Layout
 from firmsight.stores.ir.metadata import Metadata
 
-CASTS = frozenset(
-    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast".split()  # noqa: SIM905
-)
+_BIT_CASTS = ("trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast")
+CASTS = frozenset((*_BIT_CASTS, "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"))
 _ZEROS = frozenset(("0", "null", "false", "zeroinitializer", "0.000000e+00", "0xK00000000000000000000"))
 
 
@@ -54,7 +53,7 @@ class Block:
     predecessors: list[Block] = field(default_factory=list)
 
 
-NOWHERE = Block("")  # the block of a value that is no instruction
+NOWHERE: Block = Block("")  # the block of a value that is no instruction
 
 
 @dataclass(eq=False)

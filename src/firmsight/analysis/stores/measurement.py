@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from firmsight.analysis.call_stack import UNNAMED
 from firmsight.analysis.meter import Meter
-from firmsight.analysis.nvm import nvm_spans
 from firmsight.analysis.run import Run, console, error_of, flush_console, perform
-from firmsight.analysis.writes import REGIONS, WriteCounter, Writes
+from firmsight.analysis.stores.nvm import nvm_spans
+from firmsight.analysis.stores.writes import REGIONS, WriteCounter, Writes
 from firmsight.boards.board import Board
 from firmsight.firmware.dwarf import SourceLine, source_lines
 from firmsight.firmware.elf import Firmware
@@ -67,7 +67,9 @@ def measure(
         regions[region] += writes
         function = firmware.symbols.function_at(address)
         sites.append(Site(function.name if function else UNNAMED, sources.get(address), writes))
-    return Measurement(outcome.stop.value, error_of(outcome, firmware), outcome.result, regions, sites, machine.assumptions)
+    return Measurement(
+        outcome.stop.value, error_of(outcome, firmware), outcome.result, regions, sites, machine.assumptions
+    )
 
 
 def _tags(firmware: Firmware) -> dict[int, Tag]:

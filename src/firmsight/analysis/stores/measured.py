@@ -1,0 +1,198 @@
+"""Counts silent stores in the emulator. From source, each count stands beside its prediction."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from firmsight.analysis.run import Content, Run
+from firmsight.analysis.stores.measurement import Measurement, measure
+from firmsight.analysis.stores.predicted import Folder, Predictor
+from firmsight.analysis.stores.project import C_SUFFIXES, Project, is_clang, require_source
+from firmsight.analysis.stores.result import Failure, RegionWrites, StoreEntry, Stores
+from firmsight.analysis.stores.writes import Writes
+from firmsight.boards.board import load_board
+from firmsight.errors import FirmsightError
+from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.machine.arguments import Argument
+from firmsight.stores.driver import compile_rewritten
+from firmsight.stores.ir.parse import parse
+from firmsight.stores.source import IR_SUFFIXES, ir_of_source
+from firmsight.stores.tags import CODE_FLAGS, Tag, Tagger
+from firmsight.toolchain.build import Paths, as_flags, as_paths, build, library_headers, load_program
+from firmsight.toolchain.compilers import BUNDLED, find_compiler, gcc_with_newlib
+
+_ZEROED = "The heap and the stack start as zeros, unlike SRAM at power-on. --junk fills them with arbitrary bytes."
+_JUNK = "The heap and the stack start with arbitrary bytes."
+
+
+@dataclass(frozen=True)
+class _Built:
+    firmware: Firmware
+    assumptions: Sequence[str]
+    entries: list[StoreEntry] = field(default_factory=list)
+    tags: list[Tag | None] | None = None  # one for each entry, if the code was made from the very same IR
+    failures: Sequence[Failure] = ()
+
+
+def measure_stores(
+    program: Paths,
+    *,
+    call: str = "main",
+    args: Sequence[Argument] = (),
+    setup: str | None = None,
+    load: Mapping[str, Content] | None = None,
+    warm_up: int = 0,
+    board: str | None = None,
+    clock_mhz: float | None = None,
+    max_instructions: int | None = None,
+    nvm: Sequence[str] = (),
+    junk: bool = False,
+    model: Folder | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    compile_commands: Folder | None = None,
+    cc: str | None = None,
+    cflags: Sequence[str] = (),
+    on_output: Callable[[str], object] | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> Stores:
+    """Run one call of an ELF file, or of C and assembly files, as `firmsight stores --measure` does.
+
+    The arguments that `time_program` also has mean the same. A run that faults or hits its limit is `partial`.
+    """
+    paths, run = as_paths(program), Run(call, args, setup, load, warm_up, max_instructions)
+    nvm = (nvm,) if isinstance(nvm, str) else tuple(nvm)
+    project = Project(load_board(board, clock_mhz), cc, as_flags(cflags))
+    project.add(paths, Path(compile_commands) if compile_commands else None)
+    has_c = any(each.source.suffix.lower() in C_SUFFIXES for each in project.compilations)
+    predictor = Predictor(model, precision, recall) if has_c else None
+    name = " ".join(map(str, paths))
+    built = _build(project, predictor, name)
+    is_tagged = built.tags is not None
+    counted = measure(
+        built.firmware,
+        project.board,
+        run,
+        nvm=nvm,
+        junk=junk,
+        is_tagged=is_tagged,
+        on_output=on_output,
+        on_progress=on_progress,
+    )
+    entries = (
+        _by_tag(built.entries, built.tags, counted) if built.tags is not None else _by_column(built.entries, counted)
+    )
+    lines = _lines(counted, entries)
+    no_lines = ["No source lines: build with -g."] if lines and not any(each.line for each in lines) else []
+    result = Stores(
+        program=name,
+        stores=tuple(entries) if predictor else lines,
+        assumptions=(
+            *project.assumptions,
+            *built.assumptions,
+            *no_lines,
+            _JUNK if junk else _ZEROED,
+            *counted.assumptions,
+        ),
+        warnings=tuple(project.warnings),
+        failures=tuple(built.failures),
+        call=call,
+        board=project.board.name,
+        nvm=nvm,
+        stop=counted.stop,
+        partial=counted.error is not None,
+        error=counted.error,
+        result=counted.result,
+        lines=lines,
+        regions=tuple(RegionWrites(region, **vars(writes)) for region, writes in counted.regions.items()),
+    )
+    return predictor.signed(result) if predictor else result
+
+
+def _build(project: Project, predictor: Predictor | None, name: str) -> _Built:
+    sources = [each.source for each in project.compilations]
+    if ir := next((each for each in sources if each.suffix.lower() in IR_SUFFIXES), None):
+        raise FirmsightError(f"{ir} is IR, which --measure cannot run. Give its C source, or an ELF.")
+    if predictor and (project.cc is None or is_clang(project.cc)):
+        return _build_tagged(project, predictor, name)
+    if any(each.flags for each in project.compilations):
+        raise FirmsightError(f"to measure what {project.cc} makes of a project, build it, and give the ELF.")
+    level = ["-O0"] if predictor else []  # as for predicting; a level among the user's flags comes later, and wins
+    loaded = load_program(sources, project.board, project.cc, [*level, *project.flags], runs=True)
+    entries, failures = predictor.over(project) if predictor else ([], [])
+    return _Built(loaded.firmware, loaded.assumptions, entries, None, failures)
+
+
+def _build_tagged(project: Project, predictor: Predictor, name: str) -> _Built:
+    tagger, entries, tags, processor = Tagger(), [], [], []
+    with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
+        inputs = []
+        for number, compilation in enumerate(project.compilations):
+            if compilation.source.suffix.lower() not in C_SUFFIXES:
+                inputs.append(compilation.source)
+                continue
+            require_source(compilation.source)
+            clang = project.clang(compilation, for_arm=True).with_flags("-g")  # for the types of --arg
+            clang = clang if gcc_with_newlib() else replace(clang, headers=(str(library_headers(None)),))
+            module = parse(ir_of_source(compilation.source, clang))
+            text, its_tags = tagger.tag(module)
+            entries += predictor.entries(module)
+            tags += its_tags
+            inputs.append(Path(scratch) / f"{number}-tagged-user.o")
+            compile_rewritten(text.encode(), clang.with_flags(*CODE_FLAGS), inputs[-1])
+            processor = [flag for flag in clang.flags if flag.startswith("-m")]
+            project.note_build(clang, "Built")
+        image = Path(scratch) / "program.elf"
+        assumptions = build(inputs, image, project.board, find_compiler(BUNDLED), [*processor, *project.flags])
+        return _Built(load_elf(image, name), assumptions, entries, tags)
+
+
+def _by_tag(entries: list[StoreEntry], tags: list[Tag | None], counted: Measurement) -> list[StoreEntry]:
+    totals = counted.by_tag()
+    return [replace(each, **vars(totals[tag])) if tag else each for each, tag in zip(entries, tags, strict=True)]
+
+
+def _by_column(entries: list[StoreEntry], counted: Measurement) -> list[StoreEntry]:
+    """For another compiler's code: each instruction goes to the nearest store on its line."""
+    on_line = defaultdict(list)
+    for number, entry in enumerate(entries):
+        on_line[entry.file, entry.line].append(number)
+    totals = [Writes()] * len(entries)
+    for site in counted.sites:
+        if (source := site.source) and (numbers := on_line.get((source.file, source.line))):
+            totals[min((abs((entries[n].column or 0) - source.column), n) for n in numbers)[1]] += site.writes
+    return [replace(entry, **vars(writes)) for entry, writes in zip(entries, totals, strict=True)]
+
+
+def _lines(counted: Measurement, entries: list[StoreEntry]) -> tuple[StoreEntry, ...]:
+    """Most silent bytes first. A line's prediction is the mean over its stores' executions."""
+    totals: dict[tuple[str | None, int | None, str], Writes] = defaultdict(Writes)
+    for site in counted.sites:
+        file, line = (site.source.file, site.source.line) if site.source else (None, None)
+        totals[file, line, site.function] += site.writes
+    ran = defaultdict(list)
+    for entry in entries:
+        if entry.executions:
+            ran[entry.file, entry.line].append(entry)
+    lines = [
+        StoreEntry(
+            file,
+            line,
+            function,
+            probability=_mean(ran[file, line], "probability"),
+            silent_share=_mean(ran[file, line], "silent_share"),
+            **vars(writes),
+        )
+        for (file, line, function), writes in sorted(
+            totals.items(), key=lambda item: (-item[1].silent_bytes, -item[1].bytes)
+        )
+    ]
+    return tuple(lines)
+
+
+def _mean(entries: list[StoreEntry], field_name: str) -> float | None:
+    weights = [entry.executions or 0 for entry in entries]
+    total = sum(getattr(entry, field_name) * weight for entry, weight in zip(entries, weights, strict=True))
+    return round(total / sum(weights), 4) if entries else None

@@ -1,0 +1,133 @@
+"""firmsight stores"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from firmsight.cli import options, running
+from firmsight.cli.options import ExitCode, complain
+from firmsight.report.plain import printable
+
+if TYPE_CHECKING:
+    from firmsight.analysis.stores.result import Stores
+
+_NEED_MEASURE = ("nvm", "junk", "board", "clock", "call", "arg", "setup", "load", "warm_up", "max_instructions")
+_COUNTS_SUFFIX = ".jsonl"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+def command(
+    context: typer.Context,
+    program: Annotated[
+        list[Path],
+        typer.Argument(help="C files, LLVM IR, a compile_commands.json, an ELF to measure, or recorded counts."),
+    ],
+    measure: Annotated[bool, typer.Option("--measure", help="Run it in the emulator, and count.")] = False,
+    nvm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SECTION|SYMBOL|RANGE", help="Count only writes to this memory. Repeat it."),
+    ] = None,
+    junk: Annotated[bool, typer.Option("--junk", help="Start the heap and stack with junk, not zeros.")] = False,
+    precision: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Flag so few that this share, from 0 to 1, is right.")
+    ] = None,
+    recall: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Flag so many that this share of silent stores is found.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder made by lab train stores.")] = None,
+    compile_commands: Annotated[
+        Path | None,
+        typer.Option(
+            "--compile-commands", "-p", metavar="FILE|DIR", help="Default: the nearest compile_commands.json."
+        ),
+    ] = None,
+    cc: Annotated[
+        str | None, typer.Option(metavar="COMPILER", help="Whose target and headers count; gcc for this computer's.")
+    ] = None,
+    board: options.Board = None,
+    clock: running.Clock = None,
+    call: running.Call = "main",
+    arg: running.Arguments = None,
+    setup: running.Setup = None,
+    load: running.Load = None,
+    warm_up: running.WarmUp = 0,
+    max_instructions: running.MaxInstructions = None,
+    top: options.Top = 20,
+    output_format: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")
+    ] = Format.TEXT,
+    output: options.Output = None,
+) -> None:
+    """List the stores likely to write what memory already holds, or count them in a run.
+
+    Flags after -- go to the compiler, as in: firmsight stores src/*.c -- -Os -Iinclude
+    """
+    for name in _NEED_MEASURE:
+        if not measure and context.params[name] and context.params[name] != {"call": "main"}.get(name):
+            raise typer.BadParameter("it is about a run, so add --measure.", param_hint=f"--{name.replace('_', '-')}")
+    buffers = running.buffers(load)
+    options.protect_inputs(output, [*program, *buffers.values(), *filter(None, [compile_commands])])
+    predicting: dict[str, Any] = {"model": model, "precision": precision, "recall": recall}
+    predicting |= {"compile_commands": compile_commands, "cc": cc, "cflags": context.obj or ()}
+    if any(path.suffix.lower() == _COUNTS_SUFFIX for path in program):
+        result = _recorded(program, measure)
+    elif measure:
+        with running.progress() as on_progress, running.program_output() as on_output:
+            from firmsight.analysis.stores.measured import measure_stores
+
+            result = measure_stores(
+                program,
+                call=call,
+                args=arg or (),
+                setup=setup,
+                load=buffers,
+                warm_up=warm_up,
+                board=board,
+                clock_mhz=clock,
+                max_instructions=max_instructions,
+                nvm=nvm or (),
+                junk=junk,
+                on_output=on_output,
+                on_progress=on_progress,
+                **predicting,
+            )
+    else:
+        result = _predicted(program, predicting)
+    _deliver(result, output_format, top, output)
+
+
+def _predicted(program: list[Path], settings: dict[str, Any]) -> "Stores":
+    with options.progress_bar("{task.fields[file]}") as bar:
+        task = bar.add_task("Analysing", total=None, file="")
+        from rich.markup import escape
+
+        from firmsight.analysis.stores.predicted import predict_stores
+
+        return predict_stores(program, on_file=lambda name: bar.update(task, file=escape(printable(name))), **settings)
+
+
+def _recorded(program: list[Path], measure: bool) -> "Stores":
+    if measure or any(path.suffix.lower() != _COUNTS_SUFFIX for path in program):
+        raise typer.BadParameter("give recorded counts alone, with no other files and no --measure.")
+    from firmsight.analysis.stores.recorded import recorded_stores
+
+    return recorded_stores(program)
+
+
+def _deliver(result: "Stores", output_format: Format, top: int, output: Path | None) -> None:
+    from firmsight.report.stores import stores_csv, stores_json, stores_text
+
+    writers = {Format.TEXT: lambda each: stores_text(each, top), Format.JSON: stores_json, Format.CSV: stores_csv}
+    options.deliver(writers[output_format](result), output, result.warnings)
+    for failure in result.failures:
+        complain("error", failure.message)
+    running.end_with(result.stop, result.error)
+    if result.failures:
+        raise typer.Exit(ExitCode.FAILED)

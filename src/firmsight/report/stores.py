@@ -1,0 +1,151 @@
+"""Silent stores as text, JSON and CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from firmsight.report.json_format import as_json
+from firmsight.report.plain import page, place, printable, top_rows
+from firmsight.stores.features.catalogue import CODES
+
+if TYPE_CHECKING:
+    from firmsight.analysis.stores.result import RegionWrites, StoreEntry, Stores
+
+_OFTEN = 0.5
+_ALWAYS_THERE = ("file", "line", "function")
+_COUNT_HEADINGS = ("executions", "silent", "share", "bytes", "silent bytes")
+
+
+def stores_text(result: Stores, top: int) -> str:
+    if result.regions is not None:
+        paragraphs = _measured(result, top)
+    else:
+        paragraphs = _predicted(result, top) if result.model else _recorded(result, top)
+    return page(*paragraphs, map(printable, result.assumptions))
+
+
+def stores_json(result: Stores) -> str:
+    """A field that does not apply is left out."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return value if not value or isinstance(value[0], str) else list(map(plain, value))
+        if hasattr(value, "__dict__"):
+            return {
+                name: plain(each) for name, each in vars(value).items() if each is not None or name in _ALWAYS_THERE
+            }
+        return value
+
+    return as_json("firmsight.stores/1", plain(result))
+
+
+def stores_csv(result: Stores) -> str:
+    """A row for each store, and a column for each feature. With counts, `lab train stores` can learn from it."""
+    fields = [name for name in vars(result.stores[0]) if name != "features"] if result.stores else list(_ALWAYS_THERE)
+    fields = [name for name in fields if name in _ALWAYS_THERE or any(vars(e)[name] is not None for e in result.stores)]
+    codes = CODES if result.model else ()
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow([*fields, *codes])
+    for entry in result.stores:
+        features = set(entry.features)
+        writer.writerow([*(_cell(vars(entry)[name]) for name in fields), *(int(code in features) for code in codes)])
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # a spreadsheet would run what looks like a formula
+        return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _predicted(result: Stores, top: int) -> list[Iterable[str]]:
+    likely = sorted((each for each in result.stores if each.likely_silent), key=lambda each: -(each.probability or 0))
+    often = [each for each in result.stores if not each.likely_silent and (each.silent_share or 0) >= _OFTEN]
+    often.sort(key=lambda each: -(each.silent_share or 0))
+    total = _count(len(result.stores), "store")
+    trust = [
+        f"Flagged from P = {result.threshold:.2f}. On code that the model had not seen, that was right for",
+        f"{result.expected_precision:.0%} of the stores flagged, and found {result.expected_recall:.0%} of the silent.",
+    ]
+    return [
+        [f"{_name(result)}: {len(likely):,} of {total} likely to be always silent; not run"],
+        _prediction_rows(likely, top),
+        ["Less sure, but expected to be silent on most runs:", *_prediction_rows(often, top)] if often else [],
+        [" ".join(trust)],
+    ]
+
+
+def _prediction_rows(entries: Iterable[StoreEntry], top: int) -> list[str]:
+    rows: dict[object, Sequence[str]] = {}
+    for each in entries:  # inlining and unrolling make copies of a store
+        cells = *_prediction(each), place(each.file, each.line), each.function, each.kind or ""
+        rows.setdefault((each.file, each.line, each.column, each.function), cells)
+    return top_rows(("P(always)", "silent share", "line", "function", "kind"), list(rows.values()), top, names=3)
+
+
+def _measured(result: Stores, top: int) -> list[Iterable[str]]:
+    regions, lines = result.regions or (), result.lines or ()
+    where = f" to {', '.join(result.nvm)}" if result.nvm else ""
+    sizes = f"{_sum(regions, 'silent_bytes'):,} of {_sum(regions, 'bytes'):,} bytes"
+    summary = [
+        f"{_name(result)}: {result.call} on {result.board}",
+        f"{_silent_writes(regions, where)}: {sizes}",
+        *([f"PARTIAL: stopped early ({result.stop}); these figures cover only what ran"] if result.partial else []),
+    ]
+    predicted = ("predicted share", "P(always)") if result.model else ()
+    cells = [
+        (*_counts(each), *(_prediction(each)[::-1] if predicted else ()), place(each.file, each.line), each.function)
+        for each in lines
+    ]
+    return [
+        map(printable, summary),
+        top_rows((*_COUNT_HEADINGS, "region"), [(*_counts(each), each.region) for each in regions], 0),
+        top_rows((*_COUNT_HEADINGS, *predicted, "line", "function"), cells, top, names=2),
+    ]
+
+
+def _recorded(result: Stores, top: int) -> list[Iterable[str]]:
+    entries = sorted(result.stores, key=lambda each: -(each.silent or 0))
+    always = sum(each.silent == each.executions for each in entries)
+    cells = [(*_counts(each)[:3], place(each.file, each.line), each.function) for each in entries]
+    summary = [
+        f"{_name(result)}: {_silent_writes(entries)}",
+        f"{always:,} of the {_count(len(entries), 'store')} that ran were always silent",
+    ]
+    return [summary, top_rows((*_COUNT_HEADINGS[:3], "line", "function"), cells, top, names=2)]
+
+
+def _silent_writes(entries: Sequence[StoreEntry | RegionWrites], where: str = "") -> str:
+    executions, silent = _sum(entries, "executions"), _sum(entries, "silent")
+    return f"{silent:,} of {_count(executions, 'write')}{where} were silent ({silent / max(executions, 1):.1%})"
+
+
+def _sum(entries: Sequence[StoreEntry | RegionWrites], name: str) -> int:
+    return sum(getattr(each, name) for each in entries)
+
+
+def _counts(each: StoreEntry | RegionWrites) -> Sequence[str]:
+    executions, silent, size, silent_size = (
+        f"{n or 0:,}" for n in (each.executions, each.silent, each.bytes, each.silent_bytes)
+    )
+    return executions, silent, _share(each), size, silent_size
+
+
+def _share(each: StoreEntry | RegionWrites) -> str:
+    return f"{(each.silent or 0) / (each.executions or 1):.1%}"
+
+
+def _prediction(each: StoreEntry) -> tuple[str, str]:
+    return ("", "") if each.probability is None else (f"{each.probability:.2f}", f"{each.silent_share:.0%}")
+
+
+def _name(result: Stores) -> str:
+    return printable(result.program if len(result.program) <= 80 else f"{result.program[:77].rpartition(' ')[0]} ...")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
