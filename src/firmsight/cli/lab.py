@@ -2,8 +2,6 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
@@ -11,9 +9,8 @@ from typing import Annotated
 
 import typer
 
-from firmsight.cli import options
-from firmsight.cli.options import Format
-from firmsight.errors import FirmsightError
+from firmsight.cli import lab_stores, options
+from firmsight.cli.options import Format, Seed, needing_lab
 from firmsight.files import write_file
 from firmsight.lab.generator.mix import DEFAULT_MIX, parse_mix
 from firmsight.lab.settings import PRESETS
@@ -21,11 +18,10 @@ from firmsight.lab.settings import PRESETS
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and study learned models.")
 datasets = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a dataset.")
 app.add_typer(datasets, name="dataset")
+datasets.command("stores")(lab_stores.dataset)
 
-_LAB_PACKAGES = ("gensim", "onnx", "pyarrow", "safetensors", "torch")
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 MixOption = Annotated[
     list[str] | None,
     typer.Option(metavar="PART=WEIGHT", help=f"Change a proportion. The defaults: {_DEFAULT_WEIGHTS}."),
@@ -36,18 +32,6 @@ Size = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="De
 class Preset(StrEnum):
     DEFAULT = "default"
     PAPER = "paper"
-
-
-@contextmanager
-def _needing_lab() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if error.name not in _LAB_PACKAGES:
-            raise
-        raise FirmsightError(
-            f"this command needs {error.name}, from the [lab] extra. In a clone, run: pip install '.[lab]'"
-        ) from error
 
 
 @app.command()
@@ -77,10 +61,10 @@ def timing(
     cc: Annotated[
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")] = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Label the basic blocks of generated programs, in their contexts, with the pipeline model."""
-    with _needing_lab():
+    with needing_lab():
         from firmsight.lab.labelling import label_programs
         from firmsight.lab.timing_dataset import Recipe, TimingDataset, save_dataset
     from firmsight.boards.board import load_board
@@ -122,7 +106,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a CATREEN model."""
-    with _needing_lab():
+    with needing_lab():
         from firmsight.lab import training
         from firmsight.lab.timing_dataset import load_dataset
 
@@ -158,7 +142,7 @@ def evaluate(
     output: options.Output = None,
 ) -> None:
     """Compare a model with the pipeline model: by block on a dataset's test programs, or over whole runs."""
-    with _needing_lab():
+    with needing_lab():
         from firmsight.lab.evaluation import evaluate_model
     from firmsight.lab.evaluation_report import evaluation_text
     from firmsight.report.json_format import as_json

@@ -1,7 +1,8 @@
 """What the commands share: options, exit codes, and the way results and messages go out."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,6 +38,22 @@ Compiler = Annotated[
 OutputFormat = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the result here.")]
 Top = Annotated[int, typer.Option(min=0, metavar="N", help="Rows in each table of the text report; 0 for all.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")]
+
+_LAB_PACKAGES = ("gensim", "lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "safetensors", "sklearn", "torch")
+
+
+@contextmanager
+def needing_lab() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in _LAB_PACKAGES:
+            raise
+        raise FirmsightError(
+            f"this command needs {error.name}, from the [lab] extra. In a clone, run: pip install '.[lab]'"
+        ) from error
 
 
 def complain(level: str, message: str) -> None:

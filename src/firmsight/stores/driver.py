@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
-from firmsight.files import replacing
 from firmsight.stores.source import ir_of_source
 from firmsight.toolchain.clang import Clang, clang_for
 from firmsight.toolchain.command_line import CommandLine, parse_command_line
@@ -34,19 +33,13 @@ def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite, warn: Calla
             named = command.output or Path(source).with_suffix(".s" if command.stage == "-S" else ".o").name
             made[source] = Path(named) if command.stage else Path(scratch) / f"{number}.o"
             ir = ir_of_source(Path(source), clang.with_flags(*_dependency_flags(command, Path(named))))
-            compile_rewritten(rewrite(ir, clang), clang, made[source], command.stage or "-c")
+            clang.generate(rewrite(ir, clang), made[source], command.stage or "-c")
         if not command.stage:
             words = [
                 each for word in command.words for each in (["-xnone", str(made[word])] if word in made else [word])
             ]
             return subprocess.call([*real, *words])
     return subprocess.call([*real, *(word for word in command.words if word not in made)]) if command.others else 0
-
-
-def compile_rewritten(ir: bytes, clang: Clang, output: Path, stage: str = "-c") -> None:
-    with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch, replacing(output) as draft:
-        (rewritten := Path(scratch) / "rewritten").write_bytes(ir)
-        clang.compile_ir(rewritten, draft.absolute(), stage)
 
 
 def _real_compiler(name: str) -> tuple[list[str], str]:

@@ -29,16 +29,19 @@ def instrument(ir: str, clang: Clang) -> bytes:
     """Bitcode that does what `ir` does, and adds its counts to a file when the program ends."""
     if clang.is_bare_metal:
         raise FirmsightError("--instrument needs an operating system. For Cortex-M, run: firmsight stores --measure")
+    runtime = _runtime(clang.for_library())
+    return link_privately(with_counters(ir, "-pthread" in clang.flags), runtime, _OWN_SYMBOL.findall(runtime))
+
+
+def with_counters(ir: str, has_threads: bool) -> str:
     module = parse(ir)
     stores = all_stores(module)
     lines = _with_junk(module)
     for number, store in enumerate(stores):
         position = store.instruction.position
-        counting = _counting(store, number, lines[position], _size_type(module), "-pthread" in clang.flags)
+        counting = _counting(store, number, lines[position], _size_type(module), has_threads)
         lines[position] = "\n".join(counting)
-    text = "\n".join([*lines, *_tables(module, stores, module_digest(ir))])
-    runtime = _runtime(clang.for_library())
-    return link_privately(text, runtime, _OWN_SYMBOL.findall(runtime))
+    return "\n".join([*lines, *_tables(module, stores, module_digest(ir))])
 
 
 @cache

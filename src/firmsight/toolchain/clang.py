@@ -3,12 +3,14 @@
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
+from firmsight.files import replacing
 from firmsight.toolchain.compilers import ask, run, zig
 
 ARM = "arm-none-eabi"
@@ -52,10 +54,18 @@ class Clang:
         output = ["-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
         return run([*self._command(), *output, "-x", "c", name], f"compiling {source}", self.folder)
 
-    def compile_ir(self, ir: Path, output: Path, stage: str = "-c") -> None:
-        """Generate code, and optimise the IR no further."""
-        command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, "-x", "ir", str(ir), "-o", str(output)]
-        run(command, f"generating {output.name}", self.folder)
+    def generate(self, code: bytes, output: Path, stage: str = "-c", language: str = "ir") -> None:
+        """Turn IR, as text or bitcode, into an object file or assembly, and optimise it no further."""
+        with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch, replacing(output) as draft:
+            (source := Path(scratch) / "code").write_bytes(code)
+            files = ["-x", language, str(source), "-o", str(draft.absolute())]
+            command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, *files]
+            run(command, f"generating {output.name}", self.folder)
+
+    def assembly_of(self, ir: str) -> str:
+        with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
+            self.generate(ir.encode(), assembly := Path(scratch) / "code.s", "-S")
+            return assembly.read_text(encoding="utf-8", errors="replace")
 
     def with_flags(self, *flags: str) -> "Clang":
         return replace(self, flags=(*self.flags, *flags))

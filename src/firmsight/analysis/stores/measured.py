@@ -16,10 +16,9 @@ from firmsight.boards.board import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.machine.arguments import Argument
-from firmsight.stores.driver import compile_rewritten
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.source import IR_SUFFIXES, ir_of_source
-from firmsight.stores.tags import CODE_FLAGS, Tag, Tagger
+from firmsight.stores.tags import Tag, Tagger
 from firmsight.toolchain.build import Paths, as_flags, as_paths, build, library_headers, load_program
 from firmsight.toolchain.compilers import BUNDLED, find_compiler, gcc_with_newlib
 
@@ -137,11 +136,9 @@ def _build_tagged(project: Project, predictor: Predictor, name: str) -> _Built:
             clang = project.clang(compilation, for_arm=True).with_flags("-g")  # for the types of --arg
             clang = clang if gcc_with_newlib() else replace(clang, headers=(str(library_headers(None)),))
             module = parse(ir_of_source(compilation.source, clang))
-            text, its_tags = tagger.tag(module)
             entries += predictor.entries(module)
-            tags += its_tags
             inputs.append(Path(scratch) / f"{number}-tagged-user.o")
-            compile_rewritten(text.encode(), clang.with_flags(*CODE_FLAGS), inputs[-1])
+            tags += tagger.compile(module, clang, inputs[-1])
             processor = [flag for flag in clang.flags if flag.startswith("-m")]
             project.note_build(clang, "Built")
         image = Path(scratch) / "program.elf"

@@ -1,16 +1,15 @@
 """Compiles a package's files once each, and keeps their IR."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.lab.stores.recipes import fingerprint
-from firmsight.stores.driver import Rewrite, compile_rewritten
 from firmsight.stores.instrument import module_digest
 from firmsight.stores.source import ir_of_source
-from firmsight.toolchain.clang import clang_for
+from firmsight.toolchain.clang import Clang, clang_for
 from firmsight.toolchain.compilers import run
 
 _OLD_C = ("-std=gnu17", "-fcommon")
@@ -22,7 +21,7 @@ class Build:
     folder: Path  # for all that is made
     compiler: str
     flags: Sequence[str]
-    rewrite: Rewrite
+    compile: Callable[[str, Clang, Path], None]  # makes an object file of a file's IR
     failures: list[str] = field(default_factory=list)
 
     def object_of(self, source: str, flags: Sequence[str] = ()) -> Path:
@@ -33,7 +32,7 @@ class Build:
         if not result.exists():
             ir = ir_of_source(Path(source), clang)
             write_file(self.folder / f"{module_digest(ir)}.ll", ir)
-            compile_rewritten(self.rewrite(ir, clang), clang, result)
+            self.compile(ir, clang, result)
         return result
 
     def library_of(self, sources: Sequence[str]) -> Path:

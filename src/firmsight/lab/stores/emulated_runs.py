@@ -15,7 +15,7 @@ from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.lab.stores.tally import Counts, Tally
 from firmsight.stores.instrument import module_digest
 from firmsight.stores.ir.parse import parse
-from firmsight.stores.tags import CODE_FLAGS, Tag, Tagger
+from firmsight.stores.tags import Tag, Tagger
 from firmsight.toolchain.build import build as link
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import GCC, find_compiler, target_flags
@@ -28,15 +28,14 @@ def run_emulated(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
     board, tagger = load_board(None), Tagger()
     stores: dict[Tag, tuple[str, int]] = {}
 
-    def tagged(ir: str, _clang: Clang) -> bytes:
-        text, tags = tagger.tag(parse(ir))
-        stores.update((tag, (module_digest(ir), number)) for number, tag in enumerate(tags) if tag)
-        return text.encode()
+    def compile_tagged(ir: str, clang: Clang, output: Path) -> None:
+        tags, digest = tagger.compile(parse(ir), clang, output), module_digest(ir)
+        stores.update((tag, (digest, number)) for number, tag in enumerate(tags) if tag)
 
     for stale in folder.glob("*.o"):  # their tags came from another tagger
         stale.unlink()
-    flags = [level, *target_flags(board, ()), *CODE_FLAGS, *recipe.flags, *recipe.cortex_m_flags]
-    build = Build(root, folder, GCC, flags, tagged)
+    flags = [level, *target_flags(board, ()), *recipe.flags, *recipe.cortex_m_flags]
+    build = Build(root, folder, GCC, flags, compile_tagged)
     library = build.library_of(recipe.files(recipe.library, root, without=recipe.cortex_m_exclude))
     tally = Tally(failures=build.failures)
     for program in recipe.every_program(root):

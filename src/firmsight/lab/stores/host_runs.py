@@ -15,6 +15,7 @@ from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.lab.stores.tally import Counts, Tally
 from firmsight.stores.counts import read_counts
 from firmsight.stores.instrument import instrument
+from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import run
 
 HOST_COMPILER = "cc"
@@ -22,7 +23,7 @@ _MOST_SECONDS = 60
 
 
 def run_on_host(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
-    build = Build(root, folder, HOST_COMPILER, [level, *recipe.flags], instrument)
+    build = Build(root, folder, HOST_COMPILER, [level, *recipe.flags], _compile)
     library = build.library_of(recipe.files(recipe.library, root))
     tally = Tally(failures=build.failures)
     for program in recipe.every_program(root):
@@ -37,6 +38,10 @@ def run_on_host(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
             except FirmsightError as error:
                 tally.failures.append(f"{program.name}: '{line}' {error}")
     return tally
+
+
+def _compile(ir: str, clang: Clang, output: Path) -> None:
+    clang.generate(instrument(ir, clang), output)
 
 
 def _link(build: Build, program: Program, library: Path) -> Path:
