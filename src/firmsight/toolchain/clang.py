@@ -78,9 +78,8 @@ class Clang:
     def with_posix_headers(self) -> "Clang":
         """For Arm code that is only analysed: musl's headers, which come with clang, declare more than newlib's."""
         library = zig().parent / "lib" / "libc" / "include"
-        folders = ("arm-linux-musl", "generic-musl")
-        flags = tuple(flag for flag in self.flags if flag not in _AS_GCC_FOR_ARM[1:])
-        return replace(self, headers=tuple(str(library / folder) for folder in folders), flags=flags)
+        folders = Path(__file__).parent / "musl", library / "arm-linux-musl", library / "generic-musl"
+        return replace(self, headers=tuple(map(str, folders)))
 
     def _command(self) -> list[str]:
         own_headers = ["-nostdinc", "-isystem", str(zig().parent / "lib" / "include")]

@@ -28,8 +28,9 @@ class Metadata:
     def location(self, instruction: str, definition: str, function: str) -> Location:
         """Where the instruction's line of IR came from, or failing that its function's `definition`."""
         attached = DEBUG_LOCATION.search(instruction) or DEBUG_LOCATION.search(definition)
+        name = unquote(function).removeprefix("\1")  # which marks a name given with asm
         found = self._scope(attached[1]) if attached else Location("", 0, 0, "")
-        return Location(found.file or self.source_file, found.line, found.column, found.function or function)
+        return Location(found.file or self.source_file, found.line, found.column, found.function or name)
 
     def member(self, instruction: str) -> str:
         """A name for the struct member that an optimised load or store accesses; its types are gone by then."""
