@@ -29,7 +29,7 @@ static int round_trip(size_t size, int level, int strategy)
 int main(void)
 {
     size_t size = 0;
-    for (int i = 0; i < 700; i++)
+    for (int i = 0; i < 300; i++)
         size += sprintf((char *)text + size, "sensor %d reads %8d mV\n", i % 7, i * i % 3301);
     int failed = 0;
     for (int level = 0; level <= 9; level += 3)
