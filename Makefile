@@ -21,6 +21,7 @@ benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/simulation.py
 	$(BIN)/python benchmarks/footprint.py
 	$(BIN)/python benchmarks/inference.py
+	$(BIN)/python benchmarks/store_analysis.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 
 from workloads import NAMES, best_seconds, build_workloads, rounds_for, time_command
@@ -11,10 +12,12 @@ from workloads import NAMES, best_seconds, build_workloads, rounds_for, time_com
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def peak_megabytes(command):
+def measured(command):
+    """Seconds, and the peak megabytes of it or of any program that it starts."""
+    start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command, **QUIET).pid, 0)
     assert status == 0
-    return usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def seconds(command):
@@ -25,9 +28,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         image = build_workloads(folder)
         for name in NAMES:
-            short, long = (
-                peak_megabytes(time_command(image, name, rounds_for(image, name, n))) for n in (10**6, 10**9)
-            )
+            short, long = (measured(time_command(image, name, rounds_for(image, name, n)))[1] for n in (10**6, 10**9))
             print(f"{name}: {long:.0f} MB for a billion instructions, {long / short:.2f}x the peak for a million")
         peer = seconds([sys.executable, "-c", "import numba"])
         for label, command in (

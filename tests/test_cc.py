@@ -60,13 +60,18 @@ def test_a_failed_compile_shows_every_error_and_keeps_the_old_object(write):
 
 def test_calls_that_compile_nothing_go_to_the_real_compiler(write):
     for arguments in (["--version"], ["-E", "-P", "-DX=7", write("X")], ["-c", "missing.o", "--nonsense"]):
-        real, ours = subprocess.run(["gcc", *arguments], capture_output=True, text=True), cli("cc", "--instrument", "gcc", *arguments)
+        real, ours = (
+            subprocess.run(["gcc", *arguments], capture_output=True, text=True),
+            cli("cc", "--instrument", "gcc", *arguments),
+        )
         assert (ours.returncode, ours.stdout, ours.stderr) == (real.returncode, real.stdout, real.stderr)
 
 
 def test_a_flag_that_clang_lacks_is_named(write, tmp_path):
     warnings = []
-    drive("gcc", ["-fno-tree-sra", "-c", str(write("int x;")), "-o", str(tmp_path / "x.o")], instrument, warnings.append)
+    drive(
+        "gcc", ["-fno-tree-sra", "-c", str(write("int x;")), "-o", str(tmp_path / "x.o")], instrument, warnings.append
+    )
     assert warnings == ["left out, as clang does not know them: -fno-tree-sra"]
 
 

@@ -25,7 +25,7 @@ def test_a_store_over_a_memset_is_flagged_and_a_counter_is_not():
     stores = {each.line: each for each in predict_stores(THERMOSTAT).stores}
     assert all(stores[line].likely_silent and stores[line].silent_share > 0.8 for line in (22, 23))
     assert stores[33].probability < 0.01 and stores[33].silent_share < 0.05
-    assert 0.1 < stores[31].silent_share  # an |= is mostly silent
+    assert stores[31].silent_share > 0.1  # an |= is mostly silent
 
 
 def test_json_lists_every_store_with_its_place_features_and_prediction(write):
@@ -47,7 +47,9 @@ def test_asking_for_recall_flags_more_than_asking_for_precision():
 
 
 def test_stores_are_those_left_by_the_users_level(write):
-    source = write("int g;\nstatic void put(int x) {\n g = x; }\nvoid f(void) { int local = 1;\n g = local;\n put(2); }")
+    source = write(
+        "int g;\nstatic void put(int x) {\n g = x; }\nvoid f(void) { int local = 1;\n g = local;\n put(2); }"
+    )
     assert places(predict_stores(source)) == [(5, "f", "store"), (3, "put", "store")]
     assert places(predict_stores(source, cflags=["-O2"])) == [(3, "put", "store")]
 
@@ -136,7 +138,9 @@ def test_flags_written_for_gcc_come_from_compile_commands(project, given):
         (4, True, True),
         (5, False, True),
     ]
-    assert result.warnings == ("Left out, as clang does not know them: -mthumb-interwork -fno-tree-loop-distribute-patterns",)
+    assert result.warnings == (
+        "Left out, as clang does not know them: -mthumb-interwork -fno-tree-loop-distribute-patterns",
+    )
     assert [each.name for each in (project / "build").iterdir()] == ["compile_commands.json"]
 
 
@@ -152,7 +156,12 @@ def test_a_project_is_measured_with_its_own_flags(project):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("[{", "not valid JSON"), ("{}", "no compilation database"), ('[{"file": "a.c"}]', "entry 1"), ("[]", "no C file")],
+    [
+        ("[{", "not valid JSON"),
+        ("{}", "no compilation database"),
+        ('[{"file": "a.c"}]', "entry 1"),
+        ("[]", "no C file"),
+    ],
 )
 def test_a_damaged_database_is_named(write, text, message):
     with pytest.raises(FirmsightError, match=message):
@@ -160,7 +169,9 @@ def test_a_damaged_database_is_named(write, text, message):
 
 
 def test_a_files_name_stays_text_in_a_spreadsheet(write):
-    source = write('int g;\n#line 7 "x"\nvoid f(void) __asm__("=cmd"); __attribute__((nodebug)) void f(void) { g = 0; }')
+    source = write(
+        'int g;\n#line 7 "x"\nvoid f(void) __asm__("=cmd"); __attribute__((nodebug)) void f(void) { g = 0; }'
+    )
     (row,) = csv.DictReader(cli("stores", source, "--format", "csv").stdout.splitlines())
     assert row["function"].lstrip("'").endswith("=cmd") and not row["function"].startswith("=")
     assert (row["Ozr"], row["Oic"]) == ("1", "0")

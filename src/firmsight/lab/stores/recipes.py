@@ -48,9 +48,11 @@ class Recipe:
         programs = []
         for program in self.programs:
             shared = self.files(program.sources, root)
-            mains = [(Path(each).with_suffix("").as_posix(), [each]) for each in self.files(program.each, root)]
-            for name, main in mains or [(program.name or Path(shared[0]).stem, [])]:
-                programs.append(replace(program, name=name, sources=[*main, *shared], each=()))
+            for main in self.files(program.each, root):
+                name = Path(main).stem if Path(main).is_absolute() else Path(main).with_suffix("").as_posix()
+                programs.append(replace(program, name=name, sources=[main, *shared], each=()))
+            if shared and not program.each:
+                programs.append(replace(program, name=program.name or Path(shared[0]).stem, sources=shared))
         return programs
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,10 +45,13 @@ def fold_of(package: str) -> int:
 
 
 def save_table(table: StoreTable, path: Path) -> None:
-    arrow = pa.Table.from_pandas(table.frame, preserve_index=False)
-    arrow = arrow.replace_schema_metadata({"format": FORMAT, "sources": json.dumps(table.sources)})
+    """The features go into one column of bits, which takes half the room of a column for each."""
+    bits = [row.tobytes() for row in np.packbits(table.frame[table.codes].to_numpy(bool), axis=1)]
+    arrow = pa.Table.from_pandas(table.frame.drop(columns=table.codes).assign(features=bits), preserve_index=False)
+    metadata = {"format": FORMAT, "features": json.dumps(table.codes), "sources": json.dumps(table.sources)}
+    options = {"compression": "zstd", "compression_level": 19, "data_page_size": 1 << 24, "use_dictionary": False}
     with replacing(path) as draft:
-        pq.write_table(arrow, draft, compression="zstd", compression_level=19, write_statistics=False)
+        pq.write_table(arrow.replace_schema_metadata(metadata), draft, **options)
 
 
 def load_table(path: Path) -> StoreTable:
@@ -81,7 +85,12 @@ def _from_parquet(content: bytes, path: Path) -> tuple[pd.DataFrame, dict[str, A
     found = metadata.get(b"format", FORMAT.encode()).decode(errors="replace")  # pandas, say, drops it
     if found != FORMAT:
         raise FirmsightError(f"{path} has the format {found}, and this command reads {FORMAT}.")
-    return table.to_pandas().reset_index(drop=True), json.loads(metadata.get(b"sources", b"{}"))
+    frame = table.to_pandas().reset_index(drop=True)
+    if b"features" in metadata and "features" in frame and len(frame):
+        codes = json.loads(metadata[b"features"])
+        bits = np.frombuffer(b"".join(frame.pop("features")), np.uint8).reshape(len(frame), -1)
+        frame = frame.join(pd.DataFrame(np.unpackbits(bits, axis=1, count=len(codes)) > 0, columns=codes))
+    return frame, json.loads(metadata.get(b"sources", b"{}"))
 
 
 def _from_csv(content: bytes, path: Path) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """A module's call graph, and what it says of how often each function runs."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -9,28 +8,11 @@ import networkx as nx
 from firmsight.stores.analyses.body import Body
 from firmsight.stores.ir.model import Module, Value
 
-_ALLOCATOR = re.compile(r"alloc|memalign|(^|_)new(_|$)|^_Zn[wa]|getmem", re.I)
-_CLEARING_ALLOCATOR = re.compile(r"calloc|zalloc|alloc_?(z|0|clear)|zero", re.I)
-_RELEASER = re.compile(r"free|dealloc|destroy|delete|release|close", re.I)
-
 
 @dataclass(frozen=True)
 class CallSite:
     body: Body
     call: Value
-
-
-def allocates(value: Value) -> bool:
-    """Projects wrap malloc, mostly in another file, so all that there is to go by is the name."""
-    return value.type == "ptr" and bool(_ALLOCATOR.search(value.callee))
-
-
-def allocates_zeros(value: Value) -> bool:
-    return allocates(value) and bool(_CLEARING_ALLOCATOR.search(value.callee))
-
-
-def releases(value: Value) -> bool:
-    return bool(_RELEASER.search(value.callee))
 
 
 class CallGraph:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from firmsight.stores.analyses.body import Body, Event
-from firmsight.stores.analyses.calls import CallGraph, allocates, allocates_zeros
+from firmsight.stores.analyses.calls import CallGraph
 from firmsight.stores.analyses.forms import Form
+from firmsight.stores.analyses.names import allocates, allocates_zeros
 from firmsight.stores.ir.model import Value
 from firmsight.stores.store import Kind
 
@@ -34,7 +35,7 @@ class Past:
     value: Value | None = None  # what was stored, or the byte of a fill
     instruction: Value | None = None  # that wrote or made it, in the function that was asked about
     is_certain: bool = True  # on every path
-    was_lent: bool = False  # since then, to a function that cannot be looked into
+    may_have_changed: bool = False  # since then, by a variable index or in a function that cannot be looked into
     is_remote: bool = False  # found in another function
 
     @property
@@ -54,17 +55,19 @@ class History:
     def before(self, body: Body, instruction: Value, address: Form, size: int, depth: int = _MOST_CALLS_DEEP) -> Past:
         """Within `body` and what it calls."""
         events = body.events.get(address.base, [])
-        end, was_lent = bisect_left(events, body.time(instruction), key=lambda event: event.time), False
+        end, may_have_changed = bisect_left(events, body.time(instruction), key=lambda event: event.time), False
         for event in reversed(events[max(0, end - _MOST_EVENTS) : end]):
             if not body.flow.leads_to(event.instruction.block, instruction.block):
                 continue
             past = _written(event, address, size) if event.store else self._left_by_call(event, address, size, depth)
-            was_lent |= past.was_lent
+            may_have_changed |= past.may_have_changed
             if past.source is not Source.UNKNOWN:
                 is_certain = past.is_certain and body.dominates(event.instruction, instruction)
-                return replace(past, instruction=event.instruction, is_certain=is_certain, was_lent=was_lent)
+                return replace(
+                    past, instruction=event.instruction, is_certain=is_certain, may_have_changed=may_have_changed
+                )
         birth = self._birth(address, size, depth)
-        return replace(birth, instruction=address.base, was_lent=was_lent or birth.was_lent)
+        return replace(birth, instruction=address.base, may_have_changed=may_have_changed or birth.may_have_changed)
 
     def at_callers(self, body: Body, address: Form, size: int, depth: int = _MOST_CALLS_DEEP) -> list[Past]:
         """For an address that is a global, or that an argument points to: its past at each call."""
@@ -79,7 +82,9 @@ class History:
             )
             past = self.before(site.body, site.call, there, size, depth - 1)
             further = self.at_callers(site.body, there, size, depth - 1) if past.source in _NOT_FOUND else []
-            pasts += [replace(each, was_lent=each.was_lent or past.was_lent) for each in further] or [past]
+            pasts += [
+                replace(each, may_have_changed=each.may_have_changed or past.may_have_changed) for each in further
+            ] or [past]
         return pasts[: 2 * _MOST_CALLERS]
 
     def _left_by_call(self, event: Event, address: Form, size: int, depth: int) -> Past:
@@ -87,7 +92,7 @@ class History:
         if address.offset + size <= event.address.offset and not address.terms:
             return Past()  # it was given a later member
         if not callee or not depth or event.argument >= len(callee.function.arguments):
-            return Past(was_lent=True)
+            return Past(may_have_changed=True)
         inside = Form(callee.function.arguments[event.argument], 0).plus(address).plus(event.address, -1)
         return self._at_return(callee, inside, size, depth - 1)
 
@@ -129,10 +134,12 @@ def _written(event: Event, address: Form, size: int) -> Past:
     if event.address.terms == address.terms or (store.kind is not Kind.PLAIN and not event.address.terms):
         if not -size < distance < (store.size or 1 << 62):
             return Past()
+        if distance < 0 or distance + size > (store.size or 1 << 62):
+            return Past(Source.STORE, store.value if store.value.is_zero else None, is_certain=False)  # only a part
         source = {Kind.PLAIN: Source.STORE, Kind.FILL: Source.FILL, Kind.COPY: Source.COPY}[store.kind]
         return Past(source, None if store.kind is Kind.COPY else store.value)
     # Other indices of one array. Members of an array of structs are a multiple of the smallest scale apart.
     scale = min(abs(scale) for _, scale in event.address.terms | address.terms)
     if event.address.terms and distance % scale == 0 and store.size in (size, None) and abs(distance) <= 16 * scale:
         return Past(Source.LOOP, None if store.kind is Kind.COPY else store.value)
-    return Past()
+    return Past(may_have_changed=distance % scale == 0 and distance + size > 0)

@@ -1,11 +1,12 @@
 """What a whole module does with each global and each struct member, whichever object it belongs to."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from firmsight.stores.analyses.body import Body
+from firmsight.stores.analyses.calls import CallGraph
 from firmsight.stores.analyses.forms import INTEGER_CASTS, Form, steps
+from firmsight.stores.analyses.names import allocates_zeros
 from firmsight.stores.ir.model import Module, Value
 from firmsight.stores.ir.syntax import split, typed
 from firmsight.stores.store import Kind, Store
@@ -17,7 +18,11 @@ _MOST_LINKS = 4
 @dataclass
 class Usage:
     written: Counter[str] = field(default_factory=Counter)  # by each constant, COUNTED and COMPUTED
-    always_written: Counter[str] = field(default_factory=Counter)  # the same, for stores under no condition
+    # Which of those some store writes under no condition, under one at most, and in a loop:
+    always_written: set[str] = field(default_factory=set)
+    written_shallowly: set[str] = field(default_factory=set)
+    written_in_loops: set[str] = field(default_factory=set)
+    container_size: int = -1  # of the struct that has this member
     loads: int = 0
     is_tested: bool = False  # against zero
 
@@ -41,12 +46,14 @@ def summary_of(body: Body, store: Store) -> str:
 
 
 class Members:
-    def __init__(self, module: Module, bodies: list[Body]) -> None:
+    def __init__(self, module: Module, graph: CallGraph) -> None:
         self._module = module
         self._usages: dict[str, Usage] = defaultdict(Usage)
         self._initial_values: dict[tuple[str, str], list[str]] = {}
-        for body in bodies:
-            self._add(body)
+        self.cleared_sizes: set[int | None] = set()  # of the objects that are filled with zeros or allocated so
+        for body in graph.bodies.values():
+            self._add_writes(body, body in graph.in_loops)
+            self._add_reads(body)
 
     def usage(self, access: Value, pointer: Value) -> Usage | None:
         key = self._key(access, pointer)
@@ -70,11 +77,22 @@ class Members:
             kind, text = typed(parts[number]) if 0 <= number < len(parts) else ("", "")
         return ZERO if Value(text).is_zero else "" if text[:1] in ("[", "{", "<", "c") else text
 
-    def _add(self, body: Body) -> None:
+    def _add_writes(self, body: Body, is_called_in_loop: bool) -> None:
+        self.cleared_sizes.update(
+            size.integer for call in filter(allocates_zeros, body.calls) for size in call.operands
+        )
         for store in body.stores:
+            if store.kind is Kind.FILL and store.value.is_zero:
+                self.cleared_sizes.add(store.size)
             if store.kind is not Kind.COPY and (usage := self.usage(store.instruction, store.pointer)):
                 usage.written[summary := summary_of(body, store)] += 1
-                usage.always_written[summary] += not body.flow.nesting.get(store.instruction.block)
+                depth = body.flow.depth(store.instruction.block)
+                conditions = body.flow.nesting.get(store.instruction.block, 0) - depth
+                usage.always_written.update([summary] * (conditions <= 0))
+                usage.written_shallowly.update([summary] * (conditions <= 1))
+                usage.written_in_loops.update([summary] * bool(depth or is_called_in_loop))
+
+    def _add_reads(self, body: Body) -> None:
         for instruction in body.instructions:
             if instruction.op == "load" and (usage := self.usage(instruction, instruction.operands[0])):
                 usage.loads += 1
@@ -94,21 +112,12 @@ class Members:
             if pointer.op == "getelementptr":
                 members = [step for step in steps(pointer, self._module.layout) if not step.scale]
                 if members:
-                    return f"{members[-1].container}+{members[-1].offset}{suffix}"
+                    key = f"{members[-1].container}+{members[-1].offset}{suffix}"
+                    self._usages[key].container_size = self._module.layout.shape(members[-1].container).size
+                    return key
             elif pointer.op == "load" and not suffix:
                 suffix = "[]"
             else:
                 break
             pointer = pointer.operands[0]
         return ""
-
-
-def name_of(pointer: Value) -> str:
-    """What the source calls the variable or member, as far as the names of values tell."""
-    for _ in range(_MOST_LINKS):
-        if pointer.op not in ("getelementptr", "load") or not re.match(
-            r"%(\d|arrayidx|arraydecay|add\.ptr|incdec)|get", pointer.name
-        ):
-            break
-        pointer = pointer.operands[0]
-    return re.sub(r"(\.(i|\d+|addr))*\d*$", "", pointer.name[1:]).rpartition(".")[2]

@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 
-from firmsight.stores.analyses.calls import releases
 from firmsight.stores.analyses.history import Past, Source
 from firmsight.stores.analyses.members import COMPUTED, COUNTED, ZERO, summary_of
+from firmsight.stores.analyses.names import releases
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import Value
 from firmsight.stores.store import Kind
@@ -25,17 +25,25 @@ def earlier_writes(site: Site) -> Facts:
     body = site.body
     past = site.history.before(body, site.store.instruction, site.address, site.size)
     if past.source not in _SOURCES:
-        return {"Hln": past.was_lent} | _at_callers(site, site.history.at_callers(body, site.address, site.size))
+        return {"Hln": past.may_have_changed} | _at_callers(
+            site, site.history.at_callers(body, site.address, site.size)
+        )
     assert past.instruction
+    is_repeated = site.loop and past.instruction.block not in site.loop.blocks
+    is_sure = past.is_certain and not past.may_have_changed
+    last_call = bisect_right(body.calls, body.time(site.store.instruction), key=body.time)
     return {
         _SOURCES[past.source]: True,
+        "Hpr": is_sure and _is_same(site, past) and (site.address.terms or not is_repeated),
+        "Hca": last_call and body.time(body.calls[last_call - 1]) > body.time(past.instruction),
+        "Hcv": past.value and past.value.op == "call",
         "Hsm": _is_same(site, past),
         "Hdf": _differs(site, past),
         "Hzr": past.is_zero,
         "Hmb": not past.is_certain,
-        "Hln": past.was_lent,
+        "Hln": past.may_have_changed,
         "Hrm": past.is_remote,
-        "Hou": site.loop and past.instruction.block not in site.loop.blocks,
+        "Hou": is_repeated,
     }
 
 
@@ -57,7 +65,7 @@ def neighbours(site: Site) -> Facts:
     uses = [event for load in reads for event in body.events.get(body.forms.leader(load), ())[-_MOST_LOOKED_AT:]]
     return {
         "Nrd": reads,
-        "Nfr": any(releases(use.instruction) or not use.instruction.callee for use in uses if not use.store),
+        "Nfr": any(releases(use.instruction) for use in uses),
         "Nor": body.time(body.first_loads.get(site.address.base, instruction)) < body.time(instruction),
         "Nrl": any(_follows(site, load) for load in loads),
         "Nov": following,
@@ -100,7 +108,10 @@ def other_writers(site: Site) -> Facts:
         "Wcn": constants - {ours},
         "Wct": COUNTED in kinds,
         "Wcp": COMPUTED in kinds,
-        "Waw": any(times for kind, times in usage.always_written.items() if kind != ours),
+        "Waw": usage.always_written - {ours},
+        "Wlp": usage.written_in_loops - {ours},
+        "Wdp": count and usage.written_shallowly <= {ours},
+        "Wcl": usage.container_size in site.members.cleared_sizes,
         "Wr0": usage.loads == 0,
         "Wr8": usage.loads >= 8,
         "Wts": usage.is_tested,
@@ -121,7 +132,7 @@ def _at_callers(site: Site, pasts: list[Past]) -> Facts:
         "Khp": any(past.source is Source.FRESH_HEAP for past in pasts),
         "Ksc": any(past.source is Source.STATIC for past in pasts),
         "Kun": any(past.source is Source.UNKNOWN for past in pasts),
-        "Kln": any(past.was_lent for past in pasts),
+        "Kln": any(past.may_have_changed for past in pasts),
     }
 
 
@@ -144,3 +155,13 @@ def _follows(site: Site, instruction: Value) -> bool:
 
 def _is_alternative(site: Site, instruction: Value) -> bool:
     return not _follows(site, instruction) and not site.body.flow.leads_to(instruction.block, site.block)
+
+
+def object_size(site: Site) -> Facts:
+    """Large objects hold settings and spare room, which seldom change."""
+    base, offset = site.address.base, site.address.offset
+    usage = site.members.usage(site.store.instruction, site.store.pointer)
+    size = max(usage.container_size if usage else 0, offset)
+    if base and base.op in ("alloca", "global"):
+        size = max(size, site.module.layout.shape(base.detail).size)
+    return {"Zo2": offset >= 16, "Zo6": offset >= 64, "Z64": size >= 64, "Z2H": size >= 256, "Z2K": size >= 2048}

@@ -19,7 +19,7 @@ _GROUPS = (
     *(syntax.pointee, syntax.region, syntax.place, syntax.offset),
     *(updates.update, updates.conditions),
     *(contents.earlier_writes, contents.neighbours, contents.other_writers),
-    *(values.value_range, values.possible_values, values.copy_source, values.bulk),
+    *(values.value_range, values.possible_values, values.copy_source, values.bulk, contents.object_size),
     surroundings.names,
 )
 
@@ -27,7 +27,7 @@ _GROUPS = (
 def describe_stores(module: Module, stores: Sequence[Store]) -> Iterator[tuple[str, ...]]:
     """The codes of each of these stores of the module."""
     graph = CallGraph(module)
-    history, members = History(graph), Members(module, list(graph.bodies.values()))
+    history, members = History(graph), Members(module, graph)
     is_optimised = any("isOptimized: true" in node for node in module.metadata.nodes.values())
     for function, its_stores in groupby(stores, lambda store: store.function):
         body = graph.bodies[function.name]

@@ -1,7 +1,7 @@
 """The paper's eight categories, for a store p[i] = v."""
 
-from firmsight.stores.analyses.calls import allocates
 from firmsight.stores.analyses.forms import roots, steps
+from firmsight.stores.analyses.names import allocates
 from firmsight.stores.analyses.slices import kind_of
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.store import Kind

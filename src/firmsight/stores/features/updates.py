@@ -51,6 +51,9 @@ def _comparison(site: Site, test: Value, is_true: bool) -> Facts:
             facts["Gne"] = differ if is_new else are_equal and both_constant
         elif not ours.is_constant and site.is_stored_value(ours):
             facts |= {"Gvl": True, "Gvz": other.is_zero and are_equal, "Gvn": other.is_zero and differ}
+        elif ours.op == "and" and site.is_old(ours.operands[0]):
+            is_set = other.is_zero and differ
+            facts |= {"Gol": True, "Gbs": is_set, "Gbc": other.is_zero and are_equal}
         elif ours is site.address.base or site.body.forms.leader(ours) is site.address.base:
             facts["Gpt"] = True
         elif ours.op == "load" and (source := site.body.loaded_from(ours)) and source.base is site.address.base:

@@ -3,9 +3,9 @@
 from itertools import islice
 
 from firmsight.stores.analyses.body import Body
-from firmsight.stores.analyses.calls import allocates
 from firmsight.stores.analyses.history import returned_values
 from firmsight.stores.analyses.members import COMPUTED, COUNTED, ZERO, uncast
+from firmsight.stores.analyses.names import allocates
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import CASTS, Value
 from firmsight.stores.store import Kind
@@ -88,7 +88,7 @@ def copy_source(site: Site) -> Facts:
         "Cgl": variable and not variable.is_constant,
         "Clo": source.base and source.base.op == "alloca",
         "Czr": past.is_zero or site.members.initial_value(source) == ZERO,
-        "Cfr": past.is_fresh and not past.was_lent,
+        "Cfr": past.is_fresh and not past.may_have_changed,
         "Cwz": ZERO in written,
         "Cwo": written == {ZERO},
         "Cwc": written and not written & {COUNTED, COMPUTED},

@@ -22,6 +22,7 @@ class Value:
     detail: str = ""  # a call's callee, a comparison's predicate, or what a getelementptr, alloca or global holds
     block: Block = field(default_factory=lambda: NOWHERE)
     position: int = 0  # an instruction's index in `Module.lines`, or an argument's number
+    called_pointer: Value | None = None  # of an indirect call
 
     @property
     def is_constant(self) -> bool:

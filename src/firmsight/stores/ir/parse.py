@@ -127,6 +127,7 @@ class _FunctionReader:
         call = next(word for word in reversed(words) if word.endswith(")") and not word.startswith(("[", "memory(")))
         opening = call.index("(")
         value.op, value.detail = "call", call[:opening]
+        value.called_pointer = self._value("ptr", value.detail) if call[0] == "%" else None
         value.type = value.type or typed(rest)[0]
         value.operands = self._operands(split(call[opening + 1 : -1]))
 
