@@ -19,6 +19,8 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and st
 datasets = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a dataset.")
 app.add_typer(datasets, name="dataset")
 datasets.command("stores")(lab_stores.dataset)
+app.command("train stores")(lab_stores.train)
+app.command("evaluate stores")(lab_stores.evaluate)
 
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 

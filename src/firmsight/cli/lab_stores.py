@@ -1,13 +1,20 @@
 """firmsight lab dataset stores, lab train stores and lab evaluate stores"""
 
+import shlex
+import sys
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from firmsight.cli import options
-from firmsight.cli.options import ExitCode, complain, needing_lab
+from firmsight.cli.options import ExitCode, Format, complain, needing_lab
+
+if TYPE_CHECKING:
+    from firmsight.lab.stores.samples import Samples
+    from firmsight.stores.prediction import StoreModel
 
 
 class Target(StrEnum):
@@ -18,6 +25,16 @@ class Target(StrEnum):
 class Level(StrEnum):
     O0 = "O0"
     OS = "Os"
+
+
+class Label(StrEnum):
+    AS_RUN = "as-run"
+    JUNK = "junk"
+
+
+Table = Annotated[Path | None, typer.Argument(help="A table of stores, as Parquet or CSV. Default: the shipped one.")]
+_SHIPPED = "shipped"
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def dataset(
@@ -61,3 +78,77 @@ def dataset(
         typer.echo(f"{where} -{how}: {sizes}")
     if has_failed:
         raise typer.Exit(ExitCode.FAILED)
+
+
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The model's folder.")],
+    data: Table = None,
+    label: Annotated[Label, typer.Option(help="Silent as it ran, or with junk in fresh memory.")] = Label.AS_RUN,
+    start_from: Annotated[
+        str | None, typer.Option("--from", metavar="shipped|DIR", help="Fine-tune this model.")
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Train a model of silent stores, for firmsight stores --model."""
+    with needing_lab():
+        from firmsight.lab.stores import training
+
+        samples = _samples(data)
+    command = shlex.join(["firmsight", *sys.argv[1:]])
+    card = training.train(samples, output, label.value, seed, _model(start_from), command, _report)
+    typer.echo(
+        f"Wrote {output}. With each {samples.grouping} held out: PR-AUC {card.errors['pr_auc']:.2f}, and precision "
+        f"{card.errors['precision_at_recall_40']:.2f} at recall 0.40, where {card.errors['base_rate']:.0%} are silent."
+    )
+
+
+def evaluate(
+    data: Table = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="shipped|DIR", help="Score this model on the whole table, and train none.")
+    ] = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Score only the validation packages. Use this while tuning.")
+    ] = False,
+    plot: Annotated[Path, typer.Option(metavar="FILE", help="For the curves: .png, .svg or .pdf.")] = Path(
+        "store-curves.png"
+    ),
+    seed: options.Seed = 0,
+    output_format: options.OutputFormat = Format.TEXT,
+    output: options.Output = None,
+) -> None:
+    """Compare the paper's models, ours, and the rule "it stores zero"."""
+    if plot.suffix.lower() not in _PICTURES:
+        raise typer.BadParameter(f"it must end in {', '.join(_PICTURES)}.", param_hint="--plot")
+    options.protect_inputs(output, [data] if data else [])
+    with needing_lab():
+        samples = _samples(data)
+        from firmsight.lab.stores.evaluation import evaluate_designs, evaluate_model
+        from firmsight.lab.stores.evaluation_report import evaluation_text, plot_curves
+    from firmsight.report.json_format import as_json
+
+    finished = _model(model)
+    result = evaluate_model(samples, finished) if finished else evaluate_designs(samples, validation, seed, _report)
+    is_json = output_format is Format.JSON
+    options.deliver(
+        as_json("firmsight.store-evaluation/1", asdict(result)) if is_json else evaluation_text(result), output
+    )
+    plot_curves(result, plot)
+    _report(f"The curves are in {plot}.")
+
+
+def _samples(data: Path | None) -> "Samples":
+    from firmsight.lab.stores.samples import samples_of
+    from firmsight.lab.stores.table import SHIPPED, load_table
+
+    return samples_of(load_table(data or SHIPPED))
+
+
+def _model(name: str | None) -> "StoreModel | None":
+    from firmsight.stores.prediction import StoreModel
+
+    return None if name is None else StoreModel(None if name == _SHIPPED else name)
+
+
+def _report(message: str) -> None:
+    typer.echo(message, err=True)

@@ -2,6 +2,7 @@
 
 import sys
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,6 +34,9 @@ def _root(
 
 def main() -> None:
     arguments = sys.argv[1:]
+    # These two commands have names of two words, since `lab train` and `lab evaluate` themselves take files.
+    if arguments[:3] in (["lab", "train", "stores"], ["lab", "evaluate", "stores"]) and not Path("stores").is_file():
+        arguments[1:3] = [" ".join(arguments[1:3])]
     # The parser would mix what follows "--" with the program's files, so the compiler's flags go round it.
     end = arguments.index("--") if "--" in arguments and arguments[0] != "cc" else len(arguments)
     try:

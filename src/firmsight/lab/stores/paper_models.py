@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
-Matrix = NDArray[np.float32]
+from firmsight.lab.stores.scores import Matrix
+
 Scorer = Callable[[Matrix], NDArray[np.float64]]
 
 _WIDTHS = (64, 32, 16, 8)

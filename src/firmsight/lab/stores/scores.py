@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
+Matrix = NDArray[np.float32]  # a row of features for each store
 Labels = NDArray[np.bool_]
 Values = NDArray[np.float64]
 
@@ -38,7 +39,7 @@ def precision_and_recall(labels: Labels, flagged: Labels) -> tuple[float, float]
     return right / max(int(flagged.sum()), 1), right / max(int(labels.sum()), 1)
 
 
-def conflicting_share(features: NDArray[np.float32], labels: Labels) -> float:
+def conflicting_share(features: Matrix, labels: Labels) -> float:
     """Of the stores, those that have the very same features as a store with the other label."""
     _, groups = np.unique(np.packbits(features > 0, axis=1), axis=0, return_inverse=True)
     silent, total = np.bincount(groups, labels), np.bincount(groups)

@@ -1,0 +1,223 @@
+"""Compares the models of stores: on the paper's random split, and with whole packages held out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from firmsight.errors import FirmsightError
+from firmsight.lab.stores.boosted import Boosted, fit_boosted
+from firmsight.lab.stores.paper_models import Scorer, fit_forest, fit_network, uncorrelated_columns
+from firmsight.lab.stores.samples import AS_RUN, JUNK, Samples
+from firmsight.lab.stores.scores import Labels, Matrix, Score, Values, calibration_error, conflicting_share, score
+from firmsight.lab.stores.table import TEST_FOLDS, VALIDATION
+from firmsight.lab.stores.training import Report, held_out_sums
+from firmsight.stores.features.catalogue import PAPER_CODES
+from firmsight.stores.prediction import StoreModel
+
+ZERO_RULE = "it stores zero"
+OURS = {AS_RUN: "boosted trees", JUNK: "boosted trees, junk label"}
+
+_PAPER_MODELS: dict[str, Callable[..., Scorer]] = {
+    "paper's network": fit_network,
+    "paper's network, high recall": partial(fit_network, high_recall=True),
+    "paper's random forest": fit_forest,
+}
+_TEST_SHARE, _OFTEN = 0.2, 10
+_UNCALIBRATED = Boosted(0, ())
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    label: str
+    stores: int
+    base_rate: float
+    scores: list[Score]
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    features: str
+    count: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Part:
+    """How our model does on one package or fold."""
+
+    name: str
+    stores: int
+    base_rate: float
+    precision_at_recall_40: float
+    pr_auc: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model: str
+    label: str
+    probability_error: float
+    share_calibration_error: float
+    share_error: float  # the mean absolute one
+    share_error_of_a_constant: float  # the same for the mean share
+
+
+@dataclass(frozen=True)
+class StoreEvaluation:
+    held_out_by: str
+    conflicts: list[Conflicts]
+    studies: list[Study]
+    calibration: list[Calibration]
+    folds: list[Part]
+    groups: list[Part]
+
+
+def evaluate_designs(samples: Samples, on_validation: bool, seed: int, report: Report) -> StoreEvaluation:
+    """Train every model anew for each split. The first way of building in the table is the paper's."""
+    samples.require_both_classes(AS_RUN)
+    folds = [fold for fold in ((VALIDATION,) if on_validation else TEST_FOLDS) if (samples.folds == fold).any()]
+    main, scored = samples.ways == samples.ways[0], np.isin(samples.folds, folds)
+    if not samples.labels(AS_RUN)[main & scored].any():
+        raise FirmsightError("no store of the held-out folds is always silent, so there is nothing to score.")
+    random = _random_split(samples, main & scored if on_validation else main, seed, report)
+    probabilities = _rule(samples) | {name: np.zeros(len(main)) for name in _PAPER_MODELS}
+    for fold in folds:
+        unseen = samples.folds == fold
+        for name, values in _paper_scores(
+            samples, main & ~unseen, unseen, seed, report, f"without fold {fold}"
+        ).items():
+            probabilities[name][unseen] = values
+    ours = {label: _cross_calibrated(samples, label, folds, seed, report) for label in samples.shares}
+    probabilities |= {OURS[label]: predictions[:, 0] for label, predictions in ours.items()}
+    held_out = "validation" if on_validation else "held out"
+    return _evaluation(
+        samples, scored, held_out, probabilities, [(OURS[each], each, ours[each]) for each in ours], [random]
+    )
+
+
+def evaluate_model(samples: Samples, model: StoreModel) -> StoreEvaluation:
+    """Score a finished model on the whole table, which is fair only if it was not trained on it."""
+    samples.require_both_classes(AS_RUN)
+    predictions = model.predict(samples.columns(model.card.features).astype(np.uint8))
+    probabilities = _rule(samples) | {model.name: predictions[:, 0]}
+    label = model.card.label if model.card.label in samples.shares else AS_RUN
+    return _evaluation(
+        samples, np.ones(len(predictions), bool), "all", probabilities, [(model.name, label, predictions)], []
+    )
+
+
+def _evaluation(
+    samples: Samples,
+    scored: Labels,
+    title: str,
+    probabilities: dict[str, Values],
+    predictions: list[tuple[str, str, Values]],
+    first: list[Study],
+) -> StoreEvaluation:
+    """`predictions` has a model's name, its label, and its two columns. The first of them is shown by part."""
+    main = samples.ways == samples.ways[0]
+    subsets = [(f"{title}, {samples.ways[0]}", main)]
+    subsets += [(f"{title}, {samples.ways[0]}, run {_OFTEN} times or more", main & (samples.executions >= _OFTEN))]
+    subsets += [
+        (f"{title}, {way}", samples.ways == way) for way in dict.fromkeys(samples.ways) if way != samples.ways[0]
+    ]
+    studies = [
+        _study(name, label, samples.labels(label)[rows], {model: each[rows] for model, each in probabilities.items()})
+        for name, subset in subsets
+        for label in samples.shares
+        if samples.labels(label)[rows := subset & scored].any()
+    ]
+    rows, (_, label, best) = main & scored, predictions[0]
+    labels = samples.labels(label)[rows]
+    return StoreEvaluation(
+        held_out_by=samples.grouping,
+        conflicts=_conflicts(samples, main),
+        studies=first + studies,
+        calibration=[_calibration(name, its, samples.shares[its][rows], each[rows]) for name, its, each in predictions],
+        folds=_parts(samples.folds[rows], labels, best[rows, 0]),
+        groups=_parts(samples.groups[rows], labels, best[rows, 0]) if samples.grouping != "store" else [],
+    )
+
+
+def _random_split(samples: Samples, rows: Labels, seed: int, report: Report) -> Study:
+    is_test = np.random.default_rng(seed).random(len(rows)) < _TEST_SHARE
+    seen, unseen, labels = rows & ~is_test, rows & is_test, samples.labels(AS_RUN)
+    probabilities = {name: each[unseen] for name, each in _rule(samples).items()}
+    probabilities |= _paper_scores(samples, seen, unseen, seed, report, "on a random split")
+    report("Boosted trees, on a random split")
+    model = fit_boosted(samples.features[seen], samples.shares[AS_RUN][seen], seed)
+    probabilities[OURS[AS_RUN]] = model.predict(model.sums(samples.features[unseen]))[:, 0]
+    return _study(f"random 80/20 split, {samples.ways[0]}", AS_RUN, labels[unseen], probabilities)
+
+
+def _paper_scores(
+    samples: Samples, seen: Labels, unseen: Labels, seed: int, report: Report, note: str
+) -> dict[str, Values]:
+    features, scores = _paper_features(samples), {}
+    for name, fit in _PAPER_MODELS.items():
+        report(f"The {name}, {note}")
+        scores[name] = fit(features[seen], samples.labels(AS_RUN)[seen], seed)(features[unseen])
+    return scores
+
+
+def _cross_calibrated(samples: Samples, label: str, folds: Sequence[int], seed: int, report: Report) -> Values:
+    """Each fold is calibrated on the other held-out ones, so its own labels play no part."""
+    sums = held_out_sums(samples, samples.features, label, folds, seed, report)
+    predictions = np.zeros_like(sums)
+    for fold in folds:
+        unseen = samples.folds == fold
+        others = np.isin(samples.folds, folds) & ~unseen & samples.to_learn_from
+        predictions[unseen] = _UNCALIBRATED.calibrated(sums[others], samples.labels(label)[others]).predict(
+            sums[unseen]
+        )
+    return predictions
+
+
+def _rule(samples: Samples) -> dict[str, Values]:
+    return {ZERO_RULE: samples.columns(["Ozr"])[:, 0].astype(float)} if "Ozr" in samples.codes else {}
+
+
+def _paper_features(samples: Samples) -> Matrix:
+    return samples.columns([code for code in PAPER_CODES if code in samples.codes] or samples.codes)
+
+
+def _study(name: str, label: str, labels: Labels, probabilities: dict[str, Values]) -> Study:
+    scores = [score(model, labels, each) for model, each in probabilities.items()] if labels.any() else []
+    return Study(name, label, len(labels), float(labels.mean()), scores)
+
+
+def _conflicts(samples: Samples, rows: Labels) -> list[Conflicts]:
+    papers = _paper_features(samples)[rows]
+    sets = {
+        "the paper's": papers,
+        "the paper's, reduced": papers[:, uncorrelated_columns(papers)],
+        "all": samples.features[rows],
+    }
+    return [
+        Conflicts(name, each.shape[1], conflicting_share(each, samples.labels(AS_RUN)[rows]))
+        for name, each in sets.items()
+    ]
+
+
+def _calibration(model: str, label: str, shares: Values, predictions: Values) -> Calibration:
+    probabilities, predicted = predictions.T
+    errors = calibration_error((shares == 1).astype(float), probabilities), calibration_error(shares, predicted)
+    return Calibration(
+        model, label, *errors, *(float(np.abs(shares - each).mean()) for each in (predicted, shares.mean()))
+    )
+
+
+def _parts(names: Values, labels: Labels, probabilities: Values) -> list[Part]:
+    parts = []
+    for name in sorted(set(names)):
+        if labels[rows := names == name].any():
+            scored = score("", labels[rows], probabilities[rows])
+            parts.append(
+                Part(
+                    str(name), int(rows.sum()), float(labels[rows].mean()), scored.precision_at_recall_40, scored.pr_auc
+                )
+            )
+    return parts
