@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 import firmsight.stores
+from firmsight.analysis.stores.predicted import collection_paused
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.lab.stores.download import archive_of, unpacked
@@ -101,7 +102,8 @@ def _part(recipe: Recipe, root: Path, home: Path, target: str, level: str) -> Pa
     saved_tally = folder / f"tally-{fingerprint(recipe)}.json"
     tally = Tally(**_saved(saved_tally, lambda: asdict(_RUNNERS[target](recipe, root, folder, f"-{level}"))))
     saved_rows = folder / f"rows-{fingerprint(recipe, _features_digest())}.json"
-    rows = _saved(saved_rows, lambda: [vars(row) for row in rows_of(recipe.name, tally, root, folder)])
+    with collection_paused():
+        rows = _saved(saved_rows, lambda: [vars(row) for row in rows_of(recipe.name, tally, root, folder)])
     return Part(recipe, target, level, tally, [Row(**row) for row in rows])
 
 
