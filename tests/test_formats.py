@@ -6,7 +6,7 @@ import shutil
 import pytest
 from conftest import DATA, EXAMPLES, cli, need
 
-from firmsight import FirmsightError, predict_cycles
+from firmsight import FirmsightError, predict_cycles, predict_stores
 
 
 def shape(value):
@@ -16,10 +16,17 @@ def shape(value):
     return shape(value[0]) if isinstance(value, list) and value else {(type(value).__name__,)}
 
 
-@pytest.mark.parametrize(("command", "sample"), [("time", "profile-v1.json"), ("blocks", "blocks-v1.json")])
+@pytest.mark.parametrize(
+    ("command", "sample"),
+    [
+        (["time", EXAMPLES / "sort.c"], "profile-v1.json"),
+        (["blocks", EXAMPLES / "sort.c"], "blocks-v1.json"),
+        (["stores", EXAMPLES / "thermostat.c", "--measure", "--nvm", ".nvm"], "stores-v1.json"),
+    ],
+)
 def test_reports_keep_every_field_of_the_first_format(command, sample):
     frozen = json.loads((DATA / sample).read_text())
-    today = json.loads(cli(command, EXAMPLES / "sort.c", "--format", "json").stdout)
+    today = json.loads(cli(*command, "--format", "json").stdout)
     assert today["format"] == frozen["format"]
     assert shape(frozen) <= shape(today)
 
@@ -38,6 +45,28 @@ def test_a_model_of_the_first_format_predicts_what_it_did():
     loop, end = ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 500 + ["bne .L1"], ["vadd.f32 s15, s14, s15"] * 1000
     then = [1184, 1180, 1163, 1228]
     assert predict_cycles([loop, loop, loop, end], model=DATA / "model-v1") == pytest.approx(then, abs=1)
+
+
+def test_a_table_of_stores_of_the_first_format_opens():
+    need("pandas", "pyarrow")
+    from firmsight.lab.stores.table import load_table
+
+    table = load_table(DATA / "store-dataset-v1.parquet")
+    assert (len(table.frame), len(table.codes), table.sources["heatshrink2"]["licence"]) == (371, 294, "ISC")
+    assert table.frame[["executions", "silent", "junk_silent", "Ozr", "Tct"]].sum().tolist() == [
+        773586,
+        60622,
+        58086,
+        97,
+        36,
+    ]
+
+
+def test_a_model_of_stores_of_the_first_format_predicts_what_it_did(write):
+    source = write("int g;\nvoid f(int *p) { g = 0; *p = 0; *p |= 4; }")
+    stores = predict_stores(source, model=DATA / "store-model-v1").stores
+    assert [each.probability for each in stores] == pytest.approx([0.9953, 0.001, 0], abs=2e-4)
+    assert [each.silent_share for each in stores] == pytest.approx([0.9959, 0.1262, 0.6441], abs=2e-4)
 
 
 def test_a_model_of_a_later_format_is_refused(tmp_path):

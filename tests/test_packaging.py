@@ -21,6 +21,8 @@ def test_the_wheel_works_outside_the_checkout_with_no_toolchain(tmp_path):
     assert imported.startswith(bytes(tmp_path))
     result = cli("time", EXAMPLES / "fir.c", "--model", "catreen", **outside)
     assert (result.returncode, "fir_q15" in result.stdout) == (0, True)
+    result = cli("stores", EXAMPLES / "thermostat.c", "--measure", **outside)
+    assert (result.returncode, "take_sample" in result.stdout) == (0, True)
 
 
 def test_the_readmes_output_is_real():

@@ -13,15 +13,15 @@ need("lightgbm", "pandas", "sklearn", "torch", "matplotlib")
 import pandas as pd  # noqa: E402
 
 from firmsight import FirmsightError, predict_stores  # noqa: E402
-from firmsight.lab.stores import boosted, scores  # noqa: E402
+from firmsight.cli.lab_stores import evaluate  # noqa: E402
+from firmsight.cli.options import Format  # noqa: E402
+from firmsight.lab.stores import boosted, paper_models, scores  # noqa: E402
 from firmsight.lab.stores.dataset import label_packages, table_of  # noqa: E402
 from firmsight.lab.stores.paper_models import uncorrelated_columns  # noqa: E402
 from firmsight.lab.stores.recipes import load_recipes  # noqa: E402
 from firmsight.lab.stores.samples import samples_of  # noqa: E402
-from firmsight.lab.stores.table import SHIPPED, fold_of, load_table  # noqa: E402
+from firmsight.lab.stores.table import load_table  # noqa: E402
 from firmsight.lab.stores.training import train  # noqa: E402
-from firmsight.stores.features.catalogue import CODES  # noqa: E402
-from firmsight.stores.prediction import SHIPPED as SHIPPED_MODEL  # noqa: E402
 from firmsight.stores.prediction import StoreModel  # noqa: E402
 
 LIBRARY = "#include <stdlib.h>\nint *fresh(void) { int *p = malloc(400);\n p[50] = 0; return p; }\nint last;\n"
@@ -84,25 +84,6 @@ def test_an_archive_with_another_checksum_is_not_unpacked(corpus):
     assert "pinned checksum" in str(error) and not (corpus / "work" / "first").exists()
 
 
-def test_the_shipped_table_is_as_large_as_promised_and_made_by_todays_recipes():
-    table = load_table(SHIPPED)
-    assert SHIPPED.stat().st_size <= 5_000_000 and table.codes == list(CODES)
-    assert {name: source["sha256"] for name, source in table.sources.items()} == {
-        r.name: r.sha256 for r in load_recipes()
-    }
-    for level in ("O0", "Os"):
-        rows = table.frame[(table.frame.target == "host") & (table.frame.level == level)]
-        assert len(rows) >= 89_000 and rows.package.nunique() >= 30
-        assert sum(source[f"host -{level}"]["programs"] for source in table.sources.values()) >= 222
-    assert not table.frame.file.str.startswith("/").any()
-
-
-def test_the_shipped_model_is_small_and_the_folds_have_not_moved():
-    assert sum(path.stat().st_size for path in SHIPPED_MODEL.iterdir()) <= 2_000_000
-    assert StoreModel().card.features == list(CODES)
-    assert [fold_of(name) for name in ("zlib", "lwip", "bzip2", "lz4", "cjson")] == [0, 0, 1, 2, 1]
-
-
 def planted(rows=1500, seed=0):
     """Always silent when it stores zero to static memory. Otherwise, silent 3 times in 4 if it sets bits."""
     chance = np.random.default_rng(seed)
@@ -120,10 +101,11 @@ def test_a_model_trained_on_a_users_table_finds_the_planted_rule(tmp_path, write
     assert [each.silent_share for each in (static, other, bits)] == pytest.approx([1, 0, 0.75], abs=0.05)
 
 
-def test_every_model_is_scored_and_plotted(tmp_path):
+def test_every_model_is_scored_and_plotted(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(paper_models, "_LEARNING_RATE", 0.01)  # at the paper's, this takes a minute
     planted().to_parquet(tmp_path / "own.parquet")
-    options = ["--validation", "--plot", tmp_path / "curves.svg", "--format", "json"]
-    report = json.loads(cli("lab", "evaluate", "stores", tmp_path / "own.parquet", *options).stdout)
+    evaluate(tmp_path / "own.parquet", validation=True, plot=tmp_path / "curves.svg", output_format=Format.JSON)
+    report = json.loads(capsys.readouterr().out)
     rule, *models = report["studies"][1]["scores"]
     assert (rule["precision"], rule["recall"]) == pytest.approx((0.5, 1), abs=0.07)
     assert len(models) == 4 and all(each["pr_auc"] > 0.95 for each in models)

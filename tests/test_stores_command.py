@@ -38,6 +38,13 @@ def test_json_lists_every_store_with_its_place_features_and_prediction(write):
     assert {"Ozr", "Msc"} <= set(report["stores"][0]["features"]) and "executions" not in report["stores"][0]
 
 
+def test_a_stores_count_stands_beside_its_prediction_and_apart_from_spills():
+    stores, others = cli("stores", THERMOSTAT, "--measure", "--top", 0).stdout.split("Other writes")
+    # The lowest of 200 rising samples changes once.
+    assert re.search(r"^ +200 +199 +99\.5% +400 +398 +\d+% +0\.\d\d +\S+thermostat\.c:28 ", stores, re.M)
+    assert "thermostat.c:37 " in others and "thermostat.c:41 " not in others
+
+
 def test_asking_for_recall_flags_more_than_asking_for_precision():
     careful, eager = predict_stores(THERMOSTAT, precision=0.8), predict_stores(THERMOSTAT, recall=0.95)
     assert careful.expected_precision >= 0.8 and eager.expected_recall >= 0.95

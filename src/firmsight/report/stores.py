@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from firmsight.report.json_format import as_json
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
     from firmsight.analysis.stores.result import RegionWrites, StoreEntry, Stores
 
 _OFTEN = 0.5
+_DESKTOP = "That code ran on a desktop processor. Expect less on firmware, and use --measure where you can."
 _ALWAYS_THERE = ("file", "line", "function")
+_COUNTS = ("executions", "silent", "bytes", "silent_bytes")
 _COUNT_HEADINGS = ("executions", "silent", "share", "bytes", "silent bytes")
 
 
@@ -75,7 +78,7 @@ def _predicted(result: Stores, top: int) -> list[Iterable[str]]:
         [f"{_name(result)}: {len(likely):,} of {total} likely to be always silent; not run"],
         _prediction_rows(likely, top),
         ["Less sure, but expected to be silent on most runs:", *_prediction_rows(often, top)] if often else [],
-        [" ".join(trust)],
+        [" ".join(trust), *([_DESKTOP] if result.model == "shipped" else [])],
     ]
 
 
@@ -96,16 +99,35 @@ def _measured(result: Stores, top: int) -> list[Iterable[str]]:
         f"{_silent_writes(regions, where)}: {sizes}",
         *([f"PARTIAL: stopped early ({result.stop}); these figures cover only what ran"] if result.partial else []),
     ]
-    predicted = ("predicted share", "P(always)") if result.model else ()
-    cells = [
-        (*_counts(each), *(_prediction(each)[::-1] if predicted else ()), place(each.file, each.line), each.function)
-        for each in lines
-    ]
+    stores = [each for each in result.stores if each.executions] if result.model else []
+    others = _count_rows(_without(lines, stores), top)
     return [
         map(printable, summary),
         top_rows((*_COUNT_HEADINGS, "region"), [(*_counts(each), each.region) for each in regions], 0),
-        top_rows((*_COUNT_HEADINGS, *predicted, "line", "function"), cells, top, names=2),
+        _count_rows(stores, top, "predicted share", "P(always)"),
+        ["Other writes, such as pushes, spills and those of libraries:", *others]
+        if result.model and others
+        else others,
     ]
+
+
+def _count_rows(entries: Iterable[StoreEntry], top: int, *predicted: str) -> list[str]:
+    cells = [
+        (*_counts(each), *(_prediction(each)[::-1] if predicted else ()), place(each.file, each.line), each.function)
+        for each in sorted(entries, key=lambda each: (-(each.silent_bytes or 0), -(each.bytes or 0)))
+    ]
+    return top_rows((*_COUNT_HEADINGS, *predicted, "line", "function"), cells, top, names=2)
+
+
+def _without(lines: Iterable[StoreEntry], stores: Iterable[StoreEntry]) -> list[StoreEntry]:
+    """The writes of each line that were not these stores."""
+    rest: dict[object, StoreEntry] = {}
+    for sign, entries in ((1, lines), (-1, stores)):
+        for each in entries:
+            key = each.file, each.line or each.function
+            so_far = rest.get(key) or replace(each, executions=0, silent=0, bytes=0, silent_bytes=0)
+            rest[key] = replace(so_far, **{name: vars(so_far)[name] + sign * vars(each)[name] for name in _COUNTS})
+    return [each for each in rest.values() if (each.executions or 0) > 0]
 
 
 def _recorded(result: Stores, top: int) -> list[Iterable[str]]:
@@ -129,9 +151,7 @@ def _sum(entries: Sequence[StoreEntry | RegionWrites], name: str) -> int:
 
 
 def _counts(each: StoreEntry | RegionWrites) -> Sequence[str]:
-    executions, silent, size, silent_size = (
-        f"{n or 0:,}" for n in (each.executions, each.silent, each.bytes, each.silent_bytes)
-    )
+    executions, silent, size, silent_size = (f"{vars(each)[name] or 0:,}" for name in _COUNTS)
     return executions, silent, _share(each), size, silent_size
 
 
@@ -140,7 +160,7 @@ def _share(each: StoreEntry | RegionWrites) -> str:
 
 
 def _prediction(each: StoreEntry) -> tuple[str, str]:
-    return ("", "") if each.probability is None else (f"{each.probability:.2f}", f"{each.silent_share:.0%}")
+    return f"{each.probability:.2f}", f"{each.silent_share:.0%}"
 
 
 def _name(result: Stores) -> str:
