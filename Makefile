@@ -7,6 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.base
 	$(BIN)/firmsight time examples/fir.c --top 5
 	$(BIN)/firmsight blocks examples/fir.c --function fir_q15
+	$(BIN)/firmsight stores examples/thermostat.c --measure --top 5
 
 test: $(VENV)/.test
 	$(BIN)/pytest $(PYTEST_FLAGS)

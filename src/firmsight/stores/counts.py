@@ -40,7 +40,7 @@ def _add(counts: dict[tuple[str, int], Count], record: dict[str, Any], path: Pat
     if record["format"] != FORMAT:
         raise FirmsightError(f"{path} has the format {record['format']}, and this release reads {FORMAT}.")
     for store in record["stores"]:
-        key = record["module"], store["number"]
+        key = record["module"], int(store["number"])
         if key not in counts:
             place = str(store["file"]), int(store["line"]), int(store["column"]), str(store["function"])
             counts[key] = Count(Location(*place))
