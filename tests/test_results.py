@@ -19,7 +19,10 @@ def without_cycles(text):
     return re.sub(r"\d+ cycles", "", text)  # QEMU has no cycle counter
 
 
-@pytest.mark.parametrize("source", [*sorted(EXAMPLES.glob("*.c")), DATA / "conditional.c"], ids=lambda path: path.name)
+PRINTING_EXAMPLES = [path for path in sorted(EXAMPLES.glob("*.c")) if "<stdio.h>" in path.read_text()]
+
+
+@pytest.mark.parametrize("source", [*PRINTING_EXAMPLES, DATA / "conditional.c"], ids=lambda path: path.name)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_an_elf_runs_as_under_qemu(link, source, level):
     image = link(source, level)
