@@ -201,13 +201,13 @@ def test_writes_inside_memcpy_and_memset_go_to_the_calling_line(write, cc):
     source = write("""#include <string.h>
         char from[300] = {1}, to[300]; volatile int size = 300;
         __attribute__((noinline)) void copy(void) { memcpy(to, from, size); }
-        int main(void) {
-            memset(to, 0, size);
-            copy(); copy(); copy(); return 0; }""")
+        __attribute__((noinline)) void clear(void) {
+            memset(to, 0, size); }  /* a tail call, and its function's first line of code */
+        int main(void) { clear(); copy(); copy(); copy(); return 0; }""")
     result = measure_stores(source, cc=cc, cflags=["-O2"])
     counts = {each.line: (each.kind, each.executions, each.silent, each.bytes) for each in result.stores}
     assert counts == {3: ("memcpy", 3, 2, 900), 5: ("memset", 1, 1, 300)}
-    assert {each.function for each in result.lines} <= {"main", "copy"}
+    assert {each.function for each in result.lines} <= {"main", "copy", "clear"}
 
 
 def test_a_fault_keeps_the_counts_so_far_and_fails(write):

@@ -10,7 +10,7 @@ import llvmlite.binding as llvm
 import pytest
 from conftest import EXAMPLES, GCC, cli, need
 
-from firmsight import FirmsightError, predict_stores
+from firmsight import FirmsightError, measure_stores, predict_stores
 from firmsight.toolchain.compilers import zig
 
 THERMOSTAT = EXAMPLES / "thermostat.c"
@@ -43,6 +43,19 @@ def test_a_stores_count_stands_beside_its_prediction_and_apart_from_spills():
     # The lowest of 200 rising samples changes once.
     assert re.search(r"^ +200 +199 +99\.5% +400 +398 +\d+% +0\.\d\d +\S+thermostat\.c:28 ", stores, re.M)
     assert "thermostat.c:37 " in others and "thermostat.c:41 " not in others
+
+
+def test_the_copies_of_an_unrolled_store_are_one_row(write):
+    source = write("volatile int flag;\nint main(void) { for (int i = 0; i < 10; i++)\n flag = 1; }")
+    (row,) = re.findall(r".*\.c:3 ", cli("stores", source, "--measure", "--", "-O2").stdout)
+    assert row.split()[:3] == ["10", "9", "90.0%"]
+
+
+def test_an_empty_result_and_a_misplaced_flag_say_why(write):
+    assert "No store was found" in predict_stores(write("static inline void f(int *p) { *p = 0; }")).warnings[0]
+    assert ".nvm (0x" in measure_stores(THERMOSTAT, nvm=["0x30000000+4K"]).warnings[0]
+    result = cli("stores", THERMOSTAT, "-Os")
+    assert (result.returncode, "after --" in result.stderr) == (2, True)
 
 
 def test_asking_for_recall_flags_more_than_asking_for_precision():

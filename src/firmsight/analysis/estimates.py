@@ -1,10 +1,11 @@
 """Predicts the cycles of a program's blocks and loops without running it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 
+from firmsight.analysis.block_reasons import share_out
 from firmsight.analysis.contexts import Contexts
 from firmsight.analysis.models import Model, board_warnings, passage_timer, unknown_instruction_warnings
 from firmsight.boards.board import load_board
@@ -18,8 +19,16 @@ from firmsight.timing.model import Passage, PassageTimer
 from firmsight.toolchain.build import Paths, load_program
 
 CONTEXT_BLOCKS = 20
+MOST_EXPLAINED = 20_000  # instructions
 _ITERATIONS = 2  # a loop of an odd number of slots is a cycle longer on every other trip
 _ASSUMPTION = "Caches hit, the branch predictor is warm, and each path counts the same."
+
+
+@dataclass(frozen=True)
+class InstructionShare:
+    address: int
+    text: str
+    cycles: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,9 @@ class BlockEstimate:
     cycles: float
     min_cycles: float
     max_cycles: float
+    # When explained, these add up to `cycles`:
+    attributions: tuple[InstructionShare, ...] | None = None
+    context_cycles: float | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,7 @@ def estimate_blocks(
     function: str | None = None,
     board: str | None = None,
     model: Model = "catreen",
+    explain: bool = False,
     cc: str | None = None,
     cflags: Sequence[str] = (),
 ) -> Estimates:
@@ -82,6 +95,10 @@ def estimate_blocks(
     blocks = [block for graph in chosen for block in graph.blocks.values()]
     if not blocks:
         raise FirmsightError(f"{firmware.name} has no functions. If it is stripped, keep its symbols.")
+    if explain and (size := sum(len(block.instructions) for block in blocks)) > MOST_EXPLAINED:
+        raise FirmsightError(
+            f"that is {size:,} instructions, and at most {MOST_EXPLAINED:,} can be explained. Choose with --function."
+        )
     contexts = Contexts(graphs.values())
     lines = source_lines(firmware, (at for block in blocks for at in (block.address, block.addresses[-1])))
     return Estimates(
@@ -94,19 +111,24 @@ def estimate_blocks(
             *unknown_instruction_warnings(blocks),
             *timer.warnings(target, blocks),
         ),
-        blocks=tuple(each for graph in chosen for each in _block_estimates(graph, contexts, timer, lines)),
+        blocks=tuple(each for graph in chosen for each in _block_estimates(graph, contexts, timer, lines, explain)),
         loops=tuple(_loop_estimate(graph, loop, timer, lines) for graph in chosen for loop in loops_of(graph)),
     )
 
 
 def _block_estimates(
-    graph: FlowGraph, contexts: Contexts, timer: PassageTimer, lines: dict[int, SourceLine]
+    graph: FlowGraph, contexts: Contexts, timer: PassageTimer, lines: dict[int, SourceLine], explain: bool
 ) -> Iterator[BlockEstimate]:
     ways_in = {block: contexts.of(block, CONTEXT_BLOCKS) for block in graph.blocks.values()}
     cycles = iter(timer.estimate([Passage(way, (block,)) for block, ways in ways_in.items() for way in ways]))
     for block, ways in ways_in.items():
         place = _place(graph, block, lines.get(block.address))
-        yield BlockEstimate(*place, len(block.instructions), len(ways), *_spread(list(islice(cycles, len(ways)))))
+        estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(list(islice(cycles, len(ways)))))
+        if explain:
+            *own, of_context = (share_out(block, ways, timer).round(3) + 0).tolist()  # adding 0 turns -0 into 0
+            shares = map(InstructionShare, block.addresses, (each.text for each in block.instructions), own)
+            estimate = replace(estimate, attributions=tuple(shares), context_cycles=of_context)
+        yield estimate
 
 
 def _loop_estimate(graph: FlowGraph, loop: Loop, timer: PassageTimer, lines: dict[int, SourceLine]) -> LoopEstimate:

@@ -15,6 +15,9 @@ def command(
     board: options.Board = None,
     model: options.Model = "catreen",
     function: Annotated[str | None, typer.Option(metavar="FUNC", help="Only this function.")] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Share out each block's cycles among its instructions.")
+    ] = False,
     cc: options.Compiler = None,
     top: options.Top = 40,
     output_format: options.OutputFormat = Format.TEXT,
@@ -30,7 +33,7 @@ def command(
         from firmsight.analysis.estimates import estimate_blocks
 
         estimates = estimate_blocks(
-            program, function=function, board=board, model=model, cc=cc, cflags=context.obj or ()
+            program, function=function, board=board, model=model, explain=explain, cc=cc, cflags=context.obj or ()
         )
     from firmsight.report.json_format import estimates_json
     from firmsight.report.text import estimates_text

@@ -1,7 +1,5 @@
 """firmsight lab"""
 
-import shlex
-import sys
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from firmsight.cli import lab_stores, options
+from firmsight.cli import lab_stores, lab_studies, options
 from firmsight.cli.options import Format, Seed, needing_lab
 from firmsight.files import write_file
 from firmsight.lab.generator.mix import DEFAULT_MIX, parse_mix
@@ -19,6 +17,8 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and st
 datasets = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a dataset.")
 app.add_typer(datasets, name="dataset")
 datasets.command("stores")(lab_stores.dataset)
+app.add_typer(lab_studies.explain, name="explain")
+app.add_typer(lab_studies.reproduce, name="reproduce")
 app.command("train stores")(lab_stores.train)
 app.command("evaluate stores")(lab_stores.evaluate)
 
@@ -127,9 +127,7 @@ def train(
     def report(epoch: int, error: float) -> None:
         typer.echo(f"Epoch {epoch} of {settings.epochs}: {error:.1%} MAPE on validation programs", err=True)
 
-    card = training.train(
-        load_dataset(dataset), output, settings, start_from, shlex.join(["firmsight", *sys.argv[1:]]), report
-    )
+    card = training.train(load_dataset(dataset), output, settings, start_from, options.command_line(), report)
     typer.echo(
         f"Wrote {output}: {card.errors['test']['mape']:.1%} MAPE per block on test programs (simulated reference)."
     )

@@ -1,7 +1,5 @@
 """firmsight lab dataset stores, lab train stores and lab evaluate stores"""
 
-import shlex
-import sys
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -10,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from firmsight.cli import options
-from firmsight.cli.options import ExitCode, Format, complain, needing_lab
+from firmsight.cli.options import ExitCode, Format, command_line, complain, needing_lab, report_step
 
 if TYPE_CHECKING:
-    from firmsight.lab.stores.samples import Samples
     from firmsight.stores.prediction import StoreModel
 
 
@@ -92,10 +89,10 @@ def train(
     """Train a model of silent stores, for firmsight stores --model."""
     with needing_lab():
         from firmsight.lab.stores import training
+        from firmsight.lab.stores.samples import load_samples
 
-        samples = _samples(data)
-    command = shlex.join(["firmsight", *sys.argv[1:]])
-    card = training.train(samples, output, label.value, seed, _model(start_from), command, _report)
+    samples = load_samples(data)
+    card = training.train(samples, output, label.value, seed, _model(start_from), command_line(), report_step)
     typer.echo(
         f"Wrote {output}. With each {samples.grouping} held out: PR-AUC {card.errors['pr_auc']:.2f}, and precision "
         f"{card.errors['precision_at_recall_40']:.2f} at recall 0.40, where {card.errors['base_rate']:.0%} are silent."
@@ -122,33 +119,24 @@ def evaluate(
         raise typer.BadParameter(f"it must end in {', '.join(_PICTURES)}.", param_hint="--plot")
     options.protect_inputs(output, [data] if data else [])
     with needing_lab():
-        samples = _samples(data)
+        from firmsight.lab.stores.samples import load_samples
+
+        samples = load_samples(data)  # before PyTorch's slow import, so that a bad table is refused quickly
         from firmsight.lab.stores.evaluation import evaluate_designs, evaluate_model
         from firmsight.lab.stores.evaluation_report import evaluation_text, plot_curves
     from firmsight.report.json_format import as_json
 
     finished = _model(model)
-    result = evaluate_model(samples, finished) if finished else evaluate_designs(samples, validation, seed, _report)
+    result = evaluate_model(samples, finished) if finished else evaluate_designs(samples, validation, seed, report_step)
     is_json = output_format is Format.JSON
     options.deliver(
         as_json("firmsight.store-evaluation/1", asdict(result)) if is_json else evaluation_text(result), output
     )
     plot_curves(result, plot)
-    _report(f"The curves are in {plot}.")
-
-
-def _samples(data: Path | None) -> "Samples":
-    from firmsight.lab.stores.samples import samples_of
-    from firmsight.lab.stores.table import SHIPPED, load_table
-
-    return samples_of(load_table(data or SHIPPED))
+    report_step(f"The curves are in {plot}.")
 
 
 def _model(name: str | None) -> "StoreModel | None":
     from firmsight.stores.prediction import StoreModel
 
     return None if name is None else StoreModel(None if name == _SHIPPED else name)
-
-
-def _report(message: str) -> None:
-    typer.echo(message, err=True)

@@ -32,6 +32,12 @@ def _root(
     """Tell where Arm Cortex-M code spends cycles and wastes memory writes, and why, without a board."""
 
 
+def _refuse_compiler_flags(arguments: list[str]) -> None:
+    if arguments[:1] != ["cc"] and (flag := next((each for each in arguments if each[:2] in ("-O", "-I", "-D")), None)):
+        complain("error", f"{flag} is for the compiler, so put it last, after --")
+        sys.exit(ExitCode.USAGE)
+
+
 def main() -> None:
     arguments = sys.argv[1:]
     # These two commands have names of two words, since `lab train` and `lab evaluate` themselves take files.
@@ -40,6 +46,7 @@ def main() -> None:
     # The parser would mix what follows "--" with the program's files, so the compiler's flags go round it.
     end = arguments.index("--") if "--" in arguments and arguments[0] != "cc" else len(arguments)
     try:
+        _refuse_compiler_flags(arguments[:end])
         app(arguments[:end], prog_name="firmsight", obj=arguments[end + 1 :])
     except (FirmsightError, OSError) as error:  # the second for a full disk
         complain("error", str(error))

@@ -1,5 +1,6 @@
 """What the commands share: options, exit codes, and the way results and messages go out."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 class ExitCode(IntEnum):
     FAILED = 1
+    USAGE = 2
     OVER_BUDGET = 3
 
 
@@ -41,7 +43,18 @@ Top = Annotated[int, typer.Option(min=0, metavar="N", help="Rows in each table o
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")]
 
-_LAB_PACKAGES = ("gensim", "lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "safetensors", "sklearn", "torch")
+_LAB_PACKAGES = (
+    "gensim",
+    "lightgbm",
+    "matplotlib",
+    "onnx",
+    "pandas",
+    "pyarrow",
+    "safetensors",
+    "shap",
+    "sklearn",
+    "torch",
+)
 
 
 @contextmanager
@@ -58,6 +71,14 @@ def needing_lab() -> Iterator[None]:
 
 def complain(level: str, message: str) -> None:
     print(f"{level}: {printable(message)}", file=sys.stderr)
+
+
+def report_step(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def command_line() -> str:
+    return shlex.join(["firmsight", *sys.argv[1:]])
 
 
 def protect_inputs(output: Path | None, inputs: Iterable[Path]) -> None:

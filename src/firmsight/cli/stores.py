@@ -41,6 +41,7 @@ def command(
     recall: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Flag so many that this share of silent stores is found.")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Say why each store is flagged.")] = False,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder made by lab train stores.")] = None,
     compile_commands: Annotated[
         Path | None,
@@ -74,10 +75,10 @@ def command(
             raise typer.BadParameter("it is about a run, so add --measure.", param_hint=f"--{name.replace('_', '-')}")
     buffers = running.buffers(load)
     options.protect_inputs(output, [*program, *buffers.values(), *filter(None, [compile_commands])])
-    predicting: dict[str, Any] = {"model": model, "precision": precision, "recall": recall}
+    predicting: dict[str, Any] = {"model": model, "precision": precision, "recall": recall, "explain": explain}
     predicting |= {"compile_commands": compile_commands, "cc": cc, "cflags": context.obj or ()}
     if any(path.suffix.lower() == _COUNTS_SUFFIX for path in program):
-        result = _recorded(program, measure)
+        result = _recorded(program, measure or explain)
     elif measure:
         with running.progress() as on_progress, running.program_output() as on_output:
             from firmsight.analysis.stores.measured import measure_stores
@@ -113,9 +114,9 @@ def _predicted(program: list[Path], settings: dict[str, Any]) -> "Stores":
         return predict_stores(program, on_file=lambda name: bar.update(task, file=escape(printable(name))), **settings)
 
 
-def _recorded(program: list[Path], measure: bool) -> "Stores":
-    if measure or any(path.suffix.lower() != _COUNTS_SUFFIX for path in program):
-        raise typer.BadParameter("give recorded counts alone, with no other files and no --measure.")
+def _recorded(program: list[Path], asks_for_more: bool) -> "Stores":
+    if asks_for_more or any(path.suffix.lower() != _COUNTS_SUFFIX for path in program):
+        raise typer.BadParameter("give recorded counts alone, with no other files, --measure or --explain.")
     from firmsight.analysis.stores.recorded import recorded_stores
 
     return recorded_stores(program)

@@ -47,15 +47,18 @@ class Prototype:
     result: ValueType | None
 
 
-def source_lines(firmware: Firmware, addresses: Iterable[int]) -> dict[int, SourceLine]:
-    """The line of each address that has one."""
+def source_lines(firmware: Firmware, addresses: Iterable[int], opening: bool = False) -> dict[int, SourceLine]:
+    """The line of each address that has one.
+
+    With `opening`, they start functions, and get the opening line even where that has no code of its own.
+    """
     wanted = sorted(addresses)
-    found = {}
+    found: dict[int, SourceLine] = {}
     for unit in _units_that_may_hold(firmware, wanted):
         with suppress(Exception):  # pyelftools can raise anything; bad debug data costs only its lines
             for start, end, line in _line_ranges(firmware, unit):
-                for address in wanted[bisect_left(wanted, start) : bisect_left(wanted, end)]:
-                    found[address] = line
+                for address in wanted[bisect_left(wanted, start) : bisect_left(wanted, start + 1 if opening else end)]:
+                    found[address] = found.get(address, line) if opening else line
     return found
 
 

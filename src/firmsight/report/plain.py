@@ -12,6 +12,13 @@ def printable(text: str, keep: str = "") -> str:
     return _CONTROL.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
+def for_spreadsheet(value: object) -> object:
+    """A spreadsheet would run text that looks like a formula."""
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> list[str]:
     """Numbers first, aligned right; then `names` columns of text, which may be of any length and are never cut."""
     cells = [list(headings), *([printable(cell) for cell in row] for row in rows)]

@@ -1,24 +1,21 @@
 """Silent stores as text, JSON and CSV."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from firmsight.analysis.stores.result import COUNTS, RegionWrites, StoreEntry, Stores, by_line
 from firmsight.report.json_format import as_json
-from firmsight.report.plain import page, place, printable, top_rows
+from firmsight.report.plain import for_spreadsheet, page, place, printable, top_rows
 from firmsight.stores.features.catalogue import CODES
-
-if TYPE_CHECKING:
-    from firmsight.analysis.stores.result import RegionWrites, StoreEntry, Stores
+from firmsight.stores.rules import PRECISION, in_words
 
 _OFTEN = 0.5
 _DESKTOP = "That code ran on a desktop processor. Expect less on firmware, and use --measure where you can."
 _ALWAYS_THERE = ("file", "line", "function")
-_COUNTS = ("executions", "silent", "bytes", "silent_bytes")
+_NO_COLUMN = ("features", "attributions")
+_STRONGEST = 3
 _COUNT_HEADINGS = ("executions", "silent", "share", "bytes", "silent bytes")
 
 
@@ -27,6 +24,8 @@ def stores_text(result: Stores, top: int) -> str:
         paragraphs = _measured(result, top)
     else:
         paragraphs = _predicted(result, top) if result.model else _recorded(result, top)
+    if result.base_probability is not None:
+        paragraphs += _reasons(result, top)
     return page(*paragraphs, map(printable, result.assumptions))
 
 
@@ -47,7 +46,9 @@ def stores_json(result: Stores) -> str:
 
 def stores_csv(result: Stores) -> str:
     """A row for each store, and a column for each feature. With counts, `lab train stores` can learn from it."""
-    fields = [name for name in vars(result.stores[0]) if name != "features"] if result.stores else list(_ALWAYS_THERE)
+    fields = (
+        [name for name in vars(result.stores[0]) if name not in _NO_COLUMN] if result.stores else list(_ALWAYS_THERE)
+    )
     fields = [name for name in fields if name in _ALWAYS_THERE or any(vars(e)[name] is not None for e in result.stores)]
     codes = CODES if result.model else ()
     output = io.StringIO()
@@ -60,13 +61,13 @@ def stores_csv(result: Stores) -> str:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str):  # a spreadsheet would run what looks like a formula
-        return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
-    return int(value) if isinstance(value, bool) else value
+    if isinstance(value, tuple):
+        return " and ".join(value)
+    return int(value) if isinstance(value, bool) else for_spreadsheet(value)
 
 
 def _predicted(result: Stores, top: int) -> list[Iterable[str]]:
-    likely = sorted((each for each in result.stores if each.likely_silent), key=lambda each: -(each.probability or 0))
+    likely = _flagged(result)
     often = [each for each in result.stores if not each.likely_silent and (each.silent_share or 0) >= _OFTEN]
     often.sort(key=lambda each: -(each.silent_share or 0))
     total = _count(len(result.stores), "store")
@@ -75,19 +76,57 @@ def _predicted(result: Stores, top: int) -> list[Iterable[str]]:
         f"{result.expected_precision:.0%} of the stores flagged, and found {result.expected_recall:.0%} of the silent.",
     ]
     return [
-        [f"{_name(result)}: {len(likely):,} of {total} likely to be always silent; not run"],
+        [f"{_name(result)}: {len(likely):,} of {total} flagged as always silent; not run"],
         _prediction_rows(likely, top),
         ["Less sure, but expected to be silent on most runs:", *_prediction_rows(often, top)] if often else [],
         [" ".join(trust), *([_DESKTOP] if result.model == "shipped" else [])],
     ]
 
 
+def _flagged(result: Stores) -> list[StoreEntry]:
+    return sorted((each for each in result.stores if each.likely_silent), key=lambda each: -(each.probability or 0))
+
+
+def _without_copies(entries: Iterable[StoreEntry]) -> list[StoreEntry]:
+    """Inlining and unrolling make copies of a store. The first of a line stands for all."""
+    first: dict[object, StoreEntry] = {}
+    for each in entries:
+        first.setdefault((each.file, each.line, each.function), each)
+    return list(first.values())
+
+
 def _prediction_rows(entries: Iterable[StoreEntry], top: int) -> list[str]:
-    rows: dict[object, Sequence[str]] = {}
-    for each in entries:  # inlining and unrolling make copies of a store
-        cells = *_prediction(each), place(each.file, each.line), each.function, each.kind or ""
-        rows.setdefault((each.file, each.line, each.column, each.function), cells)
-    return top_rows(("P(always)", "silent share", "line", "function", "kind"), list(rows.values()), top, names=3)
+    rows = [
+        (*_prediction(each), place(each.file, each.line), each.function, each.kind or "")
+        for each in _without_copies(entries)
+    ]
+    return top_rows(("P(always)", "silent share", "line", "function", "kind"), rows, top, names=3)
+
+
+def _reasons(result: Stores, top: int) -> list[Iterable[str]]:
+    paragraphs: list[Iterable[str]] = []
+    for each in _without_copies(_flagged(result))[: top or None]:
+        where = f"{place(each.file, each.line)}, in {each.function}"
+        strongest = list((each.attributions or {}).items())[:_STRONGEST]
+        paragraphs.append(
+            [
+                printable(
+                    f"{where}: P = {each.probability:.2f}, against {result.base_probability:.2f} for a typical store"
+                ),
+                *(f"  {value:+.2f}  it {in_words(term)}" for term, value in strongest),
+                f"  rule:  {_rule(each)}",
+                f"  hint:  {each.advice}",
+            ]
+        )
+    return paragraphs or [["No store is flagged, so there is nothing to explain. --recall 0.8 flags more."]]
+
+
+def _rule(each: StoreEntry) -> str:
+    if not each.rule:
+        return "None of the model's rules fits it."
+    is_weak = (each.rule_precision or 0) < PRECISION
+    weakness = f" (A weak rule: the model flags only {each.rule_precision:.1%} of such stores.)" * is_weak
+    return f"It {'; '.join(map(in_words, each.rule))}.{weakness}"
 
 
 def _measured(result: Stores, top: int) -> list[Iterable[str]]:
@@ -99,8 +138,8 @@ def _measured(result: Stores, top: int) -> list[Iterable[str]]:
         f"{_silent_writes(regions, where)}: {sizes}",
         *([f"PARTIAL: stopped early ({result.stop}); these figures cover only what ran"] if result.partial else []),
     ]
-    stores = [each for each in result.stores if each.executions] if result.model else []
-    others = _count_rows(_without(lines, stores), top)
+    stores = by_line(result.stores) if result.model else []
+    others = _count_rows(by_line(lines, less=stores), top)
     return [
         map(printable, summary),
         top_rows((*_COUNT_HEADINGS, "region"), [(*_counts(each), each.region) for each in regions], 0),
@@ -119,21 +158,10 @@ def _count_rows(entries: Iterable[StoreEntry], top: int, *predicted: str) -> lis
     return top_rows((*_COUNT_HEADINGS, *predicted, "line", "function"), cells, top, names=2)
 
 
-def _without(lines: Iterable[StoreEntry], stores: Iterable[StoreEntry]) -> list[StoreEntry]:
-    """The writes of each line that were not these stores."""
-    rest: dict[object, StoreEntry] = {}
-    for sign, entries in ((1, lines), (-1, stores)):
-        for each in entries:
-            key = each.file, each.line or each.function
-            so_far = rest.get(key) or replace(each, executions=0, silent=0, bytes=0, silent_bytes=0)
-            rest[key] = replace(so_far, **{name: vars(so_far)[name] + sign * vars(each)[name] for name in _COUNTS})
-    return [each for each in rest.values() if (each.executions or 0) > 0]
-
-
 def _recorded(result: Stores, top: int) -> list[Iterable[str]]:
-    entries = sorted(result.stores, key=lambda each: -(each.silent or 0))
+    entries, lines = result.stores, sorted(by_line(result.stores), key=lambda each: -(each.silent or 0))
     always = sum(each.silent == each.executions for each in entries)
-    cells = [(*_counts(each)[:3], place(each.file, each.line), each.function) for each in entries]
+    cells = [(*_counts(each)[:3], place(each.file, each.line), each.function) for each in lines]
     summary = [
         f"{_name(result)}: {_silent_writes(entries)}",
         f"{always:,} of the {_count(len(entries), 'store')} that ran were always silent",
@@ -151,7 +179,7 @@ def _sum(entries: Sequence[StoreEntry | RegionWrites], name: str) -> int:
 
 
 def _counts(each: StoreEntry | RegionWrites) -> Sequence[str]:
-    executions, silent, size, silent_size = (f"{vars(each)[name] or 0:,}" for name in _COUNTS)
+    executions, silent, size, silent_size = (f"{vars(each)[name] or 0:,}" for name in COUNTS)
     return executions, silent, _share(each), size, silent_size
 
 

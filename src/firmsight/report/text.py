@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firmsight.report.plain import page, place, printable, top_rows
+from firmsight.report.plain import page, place, printable, table, top_rows
 
 if TYPE_CHECKING:  # each command imports only its own analysis, to start sooner
     from firmsight.analysis.estimates import BlockEstimate, Estimates, LoopEstimate
     from firmsight.analysis.profile import Profile
 
+_LONGEST_BAR = 16
 _STALLS = {
     "dependency": "waiting for an ALU result",
     "load_use": "waiting for a loaded value",
@@ -63,8 +64,17 @@ def estimates_text(estimates: Estimates, top: int) -> str:
         [printable(title)],
         top_rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
         top_rows(("cycles", "over contexts", "instructions", "block", "function", "line"), blocks, top, names=3),
+        *(_explanation(each) for each in estimates.blocks[: top or None] if each.attributions),
         [printable(each) for each in estimates.assumptions],
     )
+
+
+def _explanation(block: BlockEstimate) -> list[str]:
+    shares = [(block.context_cycles or 0, "", "(what ran before it)")]
+    shares += [(each.cycles, f"{each.address:#010x}", each.text) for each in block.attributions or ()]
+    rows = [(f"{cycles:z.1f}", "#" * min(round(2 * cycles), _LONGEST_BAR), *rest) for cycles, *rest in shares]
+    title = f"{block.function} {place(block.file, block.line)}".rstrip()
+    return [printable(f"{title}: {block.cycles:.1f} cycles"), *table(("cycles", "", "address", "instruction"), rows, 3)]
 
 
 def _summary(profile: Profile) -> list[str]:

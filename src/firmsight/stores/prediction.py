@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file, write_file
 from firmsight.stores.features.catalogue import NAMES
+from firmsight.stores.rules import StoreRule, code_of
 
 FORMAT = "firmsight.store-model/1"
 CARD_FILE, NETWORK_FILE = "model.json", "model.onnx"
 INPUT, OUTPUTS = "features", ("probability", "silent_share")
 SHIPPED = Path(__file__).parent / "model"
+EVEN_ODDS = 0.5
 
 _MOST_BYTES = 64 << 20
 _ROWS_AT_ONCE = 4096
-_DEFAULT_THRESHOLD = 0.5
 
 
 class Operating(NamedTuple):
@@ -41,6 +42,8 @@ class Card:
     settings: dict[str, Any]
     errors: dict[str, Any]
     curve: list[Operating]  # by rising threshold
+    rules: Sequence[StoreRule] = ()  # the first that a store meets is its rule
+    background: Sequence[str] = ()  # the codes of typical stores, against which others are explained
 
 
 class StoreModel:
@@ -59,7 +62,7 @@ class StoreModel:
         except Exception as error:  # ONNX Runtime's exceptions have no common root
             raise FirmsightError(f"{folder / NETWORK_FILE} is damaged. Train or copy the model again.") from error
 
-    def predict(self, matrix: NDArray[np.uint8]) -> NDArray[np.float64]:
+    def predict(self, matrix: NDArray[Any]) -> NDArray[np.float64]:
         """For each row: the probability that it is always silent, and the share of its runs that are."""
         batches = (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, len(matrix), _ROWS_AT_ONCE))
         results = [np.column_stack(self._session.run(OUTPUTS, {INPUT: each.astype(np.float32)})) for each in batches]
@@ -79,7 +82,7 @@ class StoreModel:
             if not 0 <= recall <= 1:
                 raise FirmsightError(f"the recall must be from 0 to 1, not {recall:g}.")
             return next((point for point in reversed(curve) if point.recall >= recall), curve[0])
-        return min(curve, key=lambda point: abs(point.threshold - _DEFAULT_THRESHOLD))
+        return min(curve, key=lambda point: abs(point.threshold - EVEN_ODDS))
 
 
 def feature_matrix(stores: Sequence[Iterable[str]], codes: Sequence[str]) -> NDArray[np.uint8]:
@@ -106,10 +109,12 @@ def _read_card(folder: Path) -> Card:
         if stored["format"] != FORMAT:
             raise FirmsightError(f"{path} has the format {stored['format']}, and a model of stores has {FORMAT}.")
         stored["curve"] = sorted(Operating(*map(float, point)) for point in stored["curve"])
-        if unknown := [code for code in stored["features"] if code not in NAMES]:
+        stored["rules"] = [StoreRule(tuple(terms), *figures) for terms, *figures in stored.get("rules", ())]
+        used = [*stored["features"], *(code_of(term) for rule in stored["rules"] for term in rule.terms)]
+        if unknown := [code for code in used if code not in NAMES]:
             raise FirmsightError(f"{path} uses the feature '{unknown[0]}', which this release does not have.")
         if not stored["curve"]:
             raise ValueError("no curve")
-        return Card(*(stored[field.name] for field in fields(Card)))
-    except (ValueError, LookupError, TypeError) as error:
+        return Card(**{field.name: stored[field.name] for field in fields(Card) if field.name in stored})
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise FirmsightError(f"{path} is damaged. Train or copy the model again.") from error

@@ -31,8 +31,8 @@ class RunTimer(Protocol):
 
 
 class PassageTimer(Protocol):
-    def estimate(self, passages: Sequence[Passage]) -> list[float]:
-        """The steady-state cycles of each passage's body."""
+    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
+        """The steady-state cycles of each passage's body. Any one execution takes whole cycles, hence the rounding."""
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         """Why its figures for these blocks on this board may be worse than usual."""

@@ -10,7 +10,7 @@ from firmsight.analysis.run import Content, Run
 from firmsight.analysis.stores.measurement import Measurement, measure
 from firmsight.analysis.stores.predicted import Folder, Predictor
 from firmsight.analysis.stores.project import C_SUFFIXES, Project, is_clang, require_source
-from firmsight.analysis.stores.result import Failure, RegionWrites, StoreEntry, Stores
+from firmsight.analysis.stores.result import Failure, RegionWrites, StoreEntry, Stores, mean_prediction
 from firmsight.analysis.stores.writes import Writes
 from firmsight.boards.board import load_board
 from firmsight.errors import FirmsightError
@@ -51,6 +51,7 @@ def measure_stores(
     model: Folder | None = None,
     precision: float | None = None,
     recall: float | None = None,
+    explain: bool = False,
     compile_commands: Folder | None = None,
     cc: str | None = None,
     cflags: Sequence[str] = (),
@@ -66,7 +67,9 @@ def measure_stores(
     project = Project(load_board(board, clock_mhz), cc, as_flags(cflags))
     project.add(paths, Path(compile_commands) if compile_commands else None)
     has_c = any(each.source.suffix.lower() in C_SUFFIXES for each in project.compilations)
-    predictor = Predictor(model, precision, recall) if has_c else None
+    if not has_c and (explain or any(each is not None for each in (model, precision, recall))):
+        raise FirmsightError("--explain, --model, --precision and --recall are about predictions, which need C files.")
+    predictor = Predictor(model, precision, recall, explain) if has_c else None
     name = " ".join(map(str, paths))
     built = _build(project, predictor, name)
     is_tagged = built.tags is not None
@@ -95,7 +98,7 @@ def measure_stores(
             _JUNK if junk else _ZEROED,
             *counted.assumptions,
         ),
-        warnings=tuple(project.warnings),
+        warnings=(*project.warnings, *([_unwritten(built.firmware)] if nvm and not lines else [])),
         failures=tuple(built.failures),
         call=call,
         board=project.board.name,
@@ -108,6 +111,11 @@ def measure_stores(
         regions=tuple(RegionWrites(region, **vars(writes)) for region, writes in counted.regions.items()),
     )
     return predictor.signed(result) if predictor else result
+
+
+def _unwritten(firmware: Firmware) -> str:
+    writable = (f"{each.name} ({each.address:#x}-{each.end:#x})" for each in firmware.sections if each.holds_variables)
+    return f"Nothing was written to that memory. The variables are in: {', '.join(writable) or 'no section'}."
 
 
 def _build(project: Project, predictor: Predictor | None, name: str) -> _Built:
@@ -169,27 +177,11 @@ def _lines(counted: Measurement, entries: list[StoreEntry]) -> tuple[StoreEntry,
     for site in counted.sites:
         file, line = (site.source.file, site.source.line) if site.source else (None, None)
         totals[file, line, site.function] += site.writes
-    ran = defaultdict(list)
+    on_line = defaultdict(list)
     for entry in entries:
-        if entry.executions:
-            ran[entry.file, entry.line].append(entry)
-    lines = [
-        StoreEntry(
-            file,
-            line,
-            function,
-            probability=_mean(ran[file, line], "probability"),
-            silent_share=_mean(ran[file, line], "silent_share"),
-            **vars(writes),
-        )
-        for (file, line, function), writes in sorted(
-            totals.items(), key=lambda item: (-item[1].silent_bytes, -item[1].bytes)
-        )
-    ]
-    return tuple(lines)
-
-
-def _mean(entries: list[StoreEntry], field_name: str) -> float | None:
-    weights = [entry.executions or 0 for entry in entries]
-    total = sum(getattr(entry, field_name) * weight for entry, weight in zip(entries, weights, strict=True))
-    return round(total / sum(weights), 4) if entries else None
+        on_line[entry.file, entry.line].append(entry)
+    ordered = sorted(totals.items(), key=lambda item: (-item[1].silent_bytes, -item[1].bytes))
+    return tuple(
+        StoreEntry(file, line, function, **vars(writes), **mean_prediction(on_line[file, line]))
+        for (file, line, function), writes in ordered
+    )

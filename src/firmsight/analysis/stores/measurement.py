@@ -8,7 +8,7 @@ from firmsight.analysis.call_stack import UNNAMED
 from firmsight.analysis.meter import Meter
 from firmsight.analysis.run import Run, console, error_of, flush_console, perform
 from firmsight.analysis.stores.nvm import nvm_spans
-from firmsight.analysis.stores.writes import REGIONS, WriteCounter, Writes
+from firmsight.analysis.stores.writes import OPENING, REGIONS, WriteCounter, Writes
 from firmsight.boards.board import Board
 from firmsight.firmware.dwarf import SourceLine, source_lines
 from firmsight.firmware.elf import Firmware
@@ -62,6 +62,8 @@ def measure(
 
     counts = counter.counts()
     sources = source_lines(firmware, {address for address, _ in counts})
+    openings = source_lines(firmware, {address - OPENING for address, _ in counts if address & OPENING}, opening=True)
+    sources |= {address + OPENING: line for address, line in openings.items()}
     regions, sites = dict.fromkeys(REGIONS, Writes()), []
     for (address, region), writes in counts.items():
         regions[region] += writes

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from firmsight.analysis.stores.project import C_SUFFIXES, Project
+from firmsight.analysis.stores.reasons import Explainer
 from firmsight.analysis.stores.result import Failure, StoreEntry, Stores
 from firmsight.boards.board import load_board
 from firmsight.errors import FirmsightError
@@ -23,20 +24,22 @@ from firmsight.toolchain.build import Paths, as_flags, as_paths
 Folder = str | PathLike[str]
 
 _KINDS = {Kind.PLAIN: "store", Kind.FILL: "memset", Kind.COPY: "memcpy"}
+_NO_STORES = "No store was found. Locals are kept in registers, and a static function that nothing calls is dropped."
 _OTHER_LANGUAGES = (".s", ".sx", ".asm", ".cc", ".cpp", ".cxx", ".c++", ".hpp")
 
 
 class Predictor:
-    def __init__(self, model: Folder | None, precision: float | None, recall: float | None) -> None:
+    def __init__(self, model: Folder | None, precision: float | None, recall: float | None, explain: bool) -> None:
         self._model = StoreModel(model)
         self._point = self._model.operating_point(precision, recall)
+        self._explainer = Explainer(self._model) if explain else None
 
     def entries(self, module: Module) -> list[StoreEntry]:
         """One for each of `all_stores`."""
         stores = all_stores(module)
         features = list(describe_stores(module, stores))
         predictions = self._model.predict(feature_matrix(features, self._model.card.features)).round(4).tolist()
-        return [
+        entries = [
             StoreEntry(
                 file=store.location.file,
                 line=store.location.line or None,
@@ -50,6 +53,7 @@ class Predictor:
             )
             for store, codes, (probability, share) in zip(stores, features, predictions, strict=True)
         ]
+        return list(map(self._explainer.explained, entries)) if self._explainer else entries
 
     def over(
         self, project: Project, on_file: Callable[[str], object] | None = None
@@ -72,7 +76,12 @@ class Predictor:
     def signed(self, result: Stores) -> Stores:
         threshold, precision, recall = self._point
         return replace(
-            result, model=self._model.name, threshold=threshold, expected_precision=precision, expected_recall=recall
+            result,
+            model=self._model.name,
+            threshold=threshold,
+            expected_precision=precision,
+            expected_recall=recall,
+            base_probability=self._explainer.base_probability if self._explainer else None,
         )
 
 
@@ -82,6 +91,7 @@ def predict_stores(
     model: Folder | None = None,
     precision: float | None = None,
     recall: float | None = None,
+    explain: bool = False,
     compile_commands: Folder | None = None,
     cc: str | None = None,
     cflags: Sequence[str] = (),
@@ -94,7 +104,7 @@ def predict_stores(
     paths = as_paths(program)
     project = Project(load_board(None), cc, as_flags(cflags))
     project.add(paths, Path(compile_commands) if compile_commands else None)
-    predictor = Predictor(model, precision, recall)
+    predictor = Predictor(model, precision, recall, explain)
     entries, failures = predictor.over(project, on_file)
     others = [
         each.source for each in project.compilations if each.source.suffix.lower() not in (*C_SUFFIXES, *IR_SUFFIXES)
@@ -105,6 +115,7 @@ def predict_stores(
         more = f" ({len(failures) - 1} more failed too.)" if len(failures) > 1 else ""
         raise FirmsightError(failures[0].message + more if failures else _why_unreadable(skipped[0]))
     warnings = [f"Skipped, as they are not C: {', '.join(each.name for each in skipped)}"] if skipped else []
+    warnings += [_NO_STORES] if not entries else []
     name, assumptions = " ".join(map(str, paths)), tuple(project.assumptions)
     return predictor.signed(Stores(name, tuple(entries), assumptions, (*project.warnings, *warnings), tuple(failures)))
 
@@ -126,4 +137,6 @@ def _why_unreadable(path: Path) -> str:
         require_file(path)
     except FirmsightError as error:
         return str(error)
+    if path.suffix.lower() in _OTHER_LANGUAGES:
+        return f"{path} is not C, the only language that is analysed. Give its LLVM IR, or --measure its ELF."
     return f"{path} is neither C (.c) nor LLVM IR (.ll, .bc). To count the silent stores of an ELF, add --measure."

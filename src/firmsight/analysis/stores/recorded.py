@@ -20,4 +20,5 @@ def recorded_stores(paths: Sequence[Path]) -> Stores:
         for count in read_counts(paths).values()
     ]
     note = "Counted by instrumented programs, over all their runs. Stores that never ran are not listed."
-    return Stores(" ".join(map(str, paths)), tuple(entries), (note,))
+    warnings = () if entries else ("No counts are recorded there. Run the instrumented program to its end.",)
+    return Stores(" ".join(map(str, paths)), tuple(entries), (note,), warnings)

@@ -1,6 +1,11 @@
 """What `firmsight stores` reports. The fields are those of the JSON, which docs/reference.md describes."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+COUNTS = ("executions", "silent", "bytes", "silent_bytes")
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,11 @@ class StoreEntry:
     silent: int | None = None
     bytes: int | None = None
     silent_bytes: int | None = None
+    # When explained:
+    rule: tuple[str, ...] | None = None
+    rule_precision: float | None = None
+    attributions: dict[str, float] | None = field(default=None, hash=False)
+    advice: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,3 +69,36 @@ class Stores:
     result: int | None = None
     lines: tuple[StoreEntry, ...] | None = None
     regions: tuple[RegionWrites, ...] | None = None
+    # When explained:
+    base_probability: float | None = None
+
+
+def by_line(entries: Iterable[StoreEntry], less: Iterable[StoreEntry] = ()) -> list[StoreEntry]:
+    """The sums of each line that ran, with the counts of `less` taken off, and its mean prediction."""
+    taken, sums = _on_each_line(less), []
+    for line, group in _on_each_line(entries).items():
+        counts = {name: _total(group, name) - _total(taken[line], name) for name in COUNTS}
+        if counts["executions"] > 0:
+            sums.append(StoreEntry(group[0].file, group[0].line, group[0].function, **counts, **mean_prediction(group)))
+    return sums
+
+
+def mean_prediction(entries: list[StoreEntry]) -> dict[str, Any]:
+    """Over their executions; nothing if they have no prediction, or never ran."""
+    ran = [each for each in entries if each.executions and each.probability is not None]
+    return {
+        name: round(sum(vars(each)[name] * each.executions for each in ran) / _total(ran, "executions"), 4)
+        for name in ("probability", "silent_share")
+        if ran
+    }
+
+
+def _on_each_line(entries: Iterable[StoreEntry]) -> dict[object, list[StoreEntry]]:
+    lines: dict[object, list[StoreEntry]] = defaultdict(list)
+    for each in entries:
+        lines[each.file, each.line or each.function].append(each)
+    return lines
+
+
+def _total(entries: list[StoreEntry], name: str) -> Any:
+    return sum(vars(each)[name] or 0 for each in entries)

@@ -13,6 +13,7 @@ from firmsight.native import Record, Records, compiled, helper, record, with_roo
 from firmsight.trace.chunk import EventKind, Trace
 
 REGIONS = ("static", "heap", "stack")
+OPENING = 1  # added to a function's address, for a site that is its opening line and no instruction
 _STATIC, _HEAP, _STACK = range(len(REGIONS))
 _SILENT_WRITE = EventKind.SILENT_WRITE.value
 # With the names that Arm's run-time ABI, other libraries and linkers' veneers give them.
@@ -24,7 +25,7 @@ _BLOCK = record(
         ("end", "i8"),
         ("first_place", "i8"),  # in the table of places, which has a row for each halfword of each block
         ("last_site", "i4"),
-        ("entry_site", "i4"),  # where its function begins
+        ("entry_site", "i4"),  # for the registers that memcpy saves
         ("is_bulk", "?"),
         ("falls_through", "?"),
     ]
@@ -82,7 +83,7 @@ class WriteCounter:
         function = self._symbols.function_at(block.address)
         row["address"], row["end"], row["first_place"] = block.address, block.end, self._place_count
         row["last_site"] = self._site(block.addresses[-1])
-        row["entry_site"] = self._site(function.address if function else block.address)
+        row["entry_site"] = self._site((function.address if function else block.address) | OPENING)
         row["is_bulk"] = bool(function and _BULK_FUNCTION.fullmatch(function.name))
         row["falls_through"] = block.last.flow is Flow.NEXT
         self._place_count += (block.end - block.address) // 2

@@ -1,30 +1,23 @@
 """Compares the models of stores: on the paper's random split, and with whole packages held out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from firmsight.errors import FirmsightError
 from firmsight.lab.stores.boosted import Boosted, fit_boosted
-from firmsight.lab.stores.paper_models import Scorer, fit_forest, fit_network, uncorrelated_columns
+from firmsight.lab.stores.paper_models import PAPER_MODELS, uncorrelated_columns
 from firmsight.lab.stores.samples import AS_RUN, JUNK, Samples
-from firmsight.lab.stores.scores import Labels, Matrix, Score, Values, calibration_error, conflicting_share, score
+from firmsight.lab.stores.scores import Labels, Score, Values, calibration_error, conflicting_share, score
 from firmsight.lab.stores.table import TEST_FOLDS, VALIDATION
 from firmsight.lab.stores.training import Report, held_out_sums
-from firmsight.stores.features.catalogue import PAPER_CODES
 from firmsight.stores.prediction import StoreModel
 
 ZERO_RULE = "it stores zero"
 OURS = {AS_RUN: "boosted trees", JUNK: "boosted trees, junk label"}
 
-_PAPER_MODELS: dict[str, Callable[..., Scorer]] = {
-    "paper's network": fit_network,
-    "paper's network, high recall": partial(fit_network, high_recall=True),
-    "paper's random forest": fit_forest,
-}
-_TEST_SHARE, _OFTEN = 0.2, 10
+_OFTEN = 10
 _UNCALIBRATED = Boosted(0, ())
 
 
@@ -83,7 +76,7 @@ def evaluate_designs(samples: Samples, on_validation: bool, seed: int, report: R
     if not samples.labels(AS_RUN)[main & scored].any():
         raise FirmsightError("no store of the held-out folds is always silent, so there is nothing to score.")
     random = _random_split(samples, main & scored if on_validation else main, seed, report)
-    probabilities = _rule(samples) | {name: np.zeros(len(main)) for name in _PAPER_MODELS}
+    probabilities = _rule(samples) | {name: np.zeros(len(main)) for name in PAPER_MODELS}
     for fold in folds:
         unseen = samples.folds == fold
         for name, values in _paper_scores(
@@ -143,7 +136,7 @@ def _evaluation(
 
 
 def _random_split(samples: Samples, rows: Labels, seed: int, report: Report) -> Study:
-    is_test = np.random.default_rng(seed).random(len(rows)) < _TEST_SHARE
+    is_test = samples.random_fifth(seed)
     seen, unseen, labels = rows & ~is_test, rows & is_test, samples.labels(AS_RUN)
     probabilities = {name: each[unseen] for name, each in _rule(samples).items()}
     probabilities |= _paper_scores(samples, seen, unseen, seed, report, "on a random split")
@@ -156,8 +149,8 @@ def _random_split(samples: Samples, rows: Labels, seed: int, report: Report) -> 
 def _paper_scores(
     samples: Samples, seen: Labels, unseen: Labels, seed: int, report: Report, note: str
 ) -> dict[str, Values]:
-    features, scores = _paper_features(samples), {}
-    for name, fit in _PAPER_MODELS.items():
+    features, scores = samples.columns(samples.paper_codes), {}
+    for name, fit in PAPER_MODELS.items():
         report(f"The {name}, {note}")
         scores[name] = fit(features[seen], samples.labels(AS_RUN)[seen], seed)(features[unseen])
     return scores
@@ -180,17 +173,13 @@ def _rule(samples: Samples) -> dict[str, Values]:
     return {ZERO_RULE: samples.columns(["Ozr"])[:, 0].astype(float)} if "Ozr" in samples.codes else {}
 
 
-def _paper_features(samples: Samples) -> Matrix:
-    return samples.columns([code for code in PAPER_CODES if code in samples.codes] or samples.codes)
-
-
 def _study(name: str, label: str, labels: Labels, probabilities: dict[str, Values]) -> Study:
     scores = [score(model, labels, each) for model, each in probabilities.items()] if labels.any() else []
     return Study(name, label, len(labels), float(labels.mean()), scores)
 
 
 def _conflicts(samples: Samples, rows: Labels) -> list[Conflicts]:
-    papers = _paper_features(samples)[rows]
+    papers = samples.columns(samples.paper_codes)[rows]
     sets = {
         "the paper's": papers,
         "the paper's, reduced": papers[:, uncorrelated_columns(papers)],

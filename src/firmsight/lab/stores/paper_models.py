@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +13,7 @@ from torch import nn
 
 from firmsight.lab.stores.scores import Matrix
 
-Scorer = Callable[[Matrix], NDArray[np.float64]]
+NETWORK, HIGH_RECALL, FOREST = "paper's network", "paper's network, high recall", "paper's random forest"
 
 _WIDTHS = (64, 32, 16, 8)
 _LEARNING_RATE, _BATCH, _MOST_EPOCHS = 3e-4, 20_000, 3000
@@ -19,6 +21,18 @@ _LEARNING_RATE, _BATCH, _MOST_EPOCHS = 3e-4, 20_000, 3000
 _MOST_CORRELATION = 0.9
 _PATIENCE, _LEAST_GAIN, _STOPPING_SHARE = 30, 1e-4, 0.1
 _TREES, _SMALLEST_LEAF = 100, 2
+
+
+@dataclass(frozen=True)
+class PaperModel:
+    columns: list[int]  # those that Pearson reduction kept
+    fitted: nn.Module | RandomForestClassifier  # it takes only those
+
+    def __call__(self, rows: Matrix) -> NDArray[np.float64]:
+        if isinstance(self.fitted, nn.Module):
+            with torch.no_grad():
+                return np.asarray(self.fitted(torch.from_numpy(rows[:, self.columns]))[:, 0], np.float64)
+        return np.asarray(self.fitted.predict_proba(rows[:, self.columns]) @ self.fitted.classes_, np.float64)
 
 
 def uncorrelated_columns(features: Matrix) -> list[int]:
@@ -32,29 +46,30 @@ def uncorrelated_columns(features: Matrix) -> list[int]:
     return [int(varying[column]) for column in kept] or [0]
 
 
-def fit_network(features: Matrix, labels: NDArray[np.bool_], seed: int, high_recall: bool = False) -> Scorer:
+def fit_network(features: Matrix, labels: NDArray[np.bool_], seed: int, high_recall: bool = False) -> PaperModel:
     """For high recall, the two classes weigh the same in the loss."""
     torch.manual_seed(seed)
     columns = uncorrelated_columns(features)
     inputs, targets = torch.from_numpy(features[:, columns]), torch.from_numpy(labels.astype(np.float32))
     sizes = (len(columns), *_WIDTHS)
     hidden = [layer for pair in zip(sizes, _WIDTHS, strict=False) for layer in (nn.Linear(*pair), nn.ReLU())]
-    network = nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], 1), nn.Flatten(0))
+    layers = [*hidden, nn.Linear(_WIDTHS[-1], 1)]
     weight = (1 - targets.mean()) / targets.mean().clamp(min=1e-6) if high_recall else None
-    _train(network, nn.BCEWithLogitsLoss(pos_weight=weight), inputs, targets)
-
-    def score(rows: Matrix) -> NDArray[np.float64]:
-        with torch.no_grad():
-            return np.asarray(network(torch.from_numpy(rows[:, columns])).sigmoid(), np.float64)
-
-    return score
+    _train(nn.Sequential(*layers, nn.Flatten(0)), nn.BCEWithLogitsLoss(pos_weight=weight), inputs, targets)
+    return PaperModel(columns, nn.Sequential(*layers, nn.Sigmoid()))
 
 
-def fit_forest(features: Matrix, labels: NDArray[np.bool_], seed: int) -> Scorer:
+def fit_forest(features: Matrix, labels: NDArray[np.bool_], seed: int) -> PaperModel:
     columns = uncorrelated_columns(features)
     forest = RandomForestClassifier(_TREES, min_samples_leaf=_SMALLEST_LEAF, n_jobs=-1, random_state=seed)
-    forest.fit(features[:, columns], labels)
-    return lambda rows: forest.predict_proba(rows[:, columns]) @ forest.classes_.astype(np.float64)
+    return PaperModel(columns, forest.fit(features[:, columns], labels))
+
+
+PAPER_MODELS: dict[str, Callable[..., PaperModel]] = {
+    NETWORK: fit_network,
+    HIGH_RECALL: partial(fit_network, high_recall=True),
+    FOREST: fit_forest,
+}
 
 
 def _train(network: nn.Module, loss: nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -> None:

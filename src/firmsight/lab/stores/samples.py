@@ -1,6 +1,7 @@
 """A table of stores as arrays to learn from, with its folds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
 from firmsight.lab.stores.scores import Labels, Values
-from firmsight.lab.stores.table import HOST, StoreTable, fold_of
+from firmsight.lab.stores.table import HOST, SHIPPED, StoreTable, fold_of, load_table
+from firmsight.stores.features.catalogue import PAPER_CODES
 
 AS_RUN, JUNK = "as-run", "junk"
 
@@ -29,6 +31,14 @@ class Samples:
     ways: NDArray[Any]  # each store's target and level, as in "host -O0"
     to_learn_from: Labels  # the rows from the emulator are kept for testing, unless there are no others
 
+    @property
+    def paper_codes(self) -> list[str]:
+        return [code for code in PAPER_CODES if code in self.codes] or self.codes
+
+    def random_fifth(self, seed: int) -> Labels:
+        """The test rows of the paper's split."""
+        return np.random.default_rng(seed).random(len(self.features)) < 0.2
+
     def labels(self, label: str) -> Labels:
         return np.equal(self.shares[label], 1)
 
@@ -46,6 +56,14 @@ class Samples:
                 f"of the table's {len(labels):,} stores that ran, {labels.sum():,} are always silent. "
                 f"It needs at least {_FEWEST_OF_A_CLASS} that are, and as many that are not."
             )
+
+
+def load_samples(path: Path | None, most: int | None = None, seed: int = 0) -> Samples:
+    """Of the shipped table by default. Past `most` rows, a random choice of them."""
+    table = load_table(path or SHIPPED)
+    if most and len(table.frame) > most:
+        table = StoreTable(table.frame.sample(most, random_state=seed).sort_index())
+    return samples_of(table)
 
 
 def samples_of(table: StoreTable) -> Samples:

@@ -50,3 +50,8 @@ def calibration_error(truths: Values, predictions: Values) -> float:
     """The mean gap between what was predicted and what came true, over ten bins of equal width."""
     bins = np.minimum((predictions * _BINS).astype(int), _BINS - 1)
     return float(np.abs(np.bincount(bins, truths - predictions)).sum() / len(truths))
+
+
+def evenly_spread(predictions: Values, count: int) -> NDArray[np.intp]:
+    """The row in the middle of each of `count` equal slices, from the lowest prediction to the highest."""
+    return np.argsort(predictions, kind="stable").take(np.arange(1, 2 * count, 2) * len(predictions) // (2 * count))

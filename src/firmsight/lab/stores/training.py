@@ -1,19 +1,22 @@
 """Trains a model of stores, and calibrates it on code that it has not seen."""
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from firmsight.errors import FirmsightError
 from firmsight.lab.stores.boosted import SETTINGS, Boosted, fit_boosted
+from firmsight.lab.stores.rules import AnchorSearch
 from firmsight.lab.stores.samples import Samples
-from firmsight.lab.stores.scores import Matrix, Values, calibration_error, precision_and_recall, score
-from firmsight.stores.prediction import Card, Operating, StoreModel, write_model
+from firmsight.lab.stores.scores import Matrix, Values, calibration_error, evenly_spread, precision_and_recall, score
+from firmsight.stores.prediction import EVEN_ODDS, Card, Operating, StoreModel, write_model
 
 Report = Callable[[str], object]
 
 _THRESHOLDS = (0, 0.001, 0.002, 0.005, *(np.arange(1, 100) / 100))
+_BACKGROUND = 32  # stores; explaining one takes as many passes
 _FEWEST_FLAGGED = 10  # for a precision that means anything
 
 
@@ -71,6 +74,10 @@ def train(
         "ways": sorted(set(samples.ways[rows])),
     }
     settings = {"seed": seed, "from": start_from.name} if start_from else {"seed": seed, **SETTINGS}
-    card = Card(codes, label, command, data, settings, errors, curve)
+    report("Rules")
+    present, in_sample = features[rows] > 0, model.predict(model.sums(features[rows]))[:, 0]
+    rules = AnchorSearch(codes, present, in_sample >= EVEN_ODDS, labels, seed).rule_list()
+    background = [" ".join(compress(codes, row)) for row in present[evenly_spread(in_sample, _BACKGROUND)]]
+    card = Card(codes, label, command, data, settings, errors, curve, rules, background)
     write_model(folder, card, model.as_onnx())
     return card

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 _IS_AT_MOST = 0  # ONNX's BRANCH_LEQ
@@ -49,6 +50,32 @@ class Forest:
         stored = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         splits = map(list, zip(*(stored[f"nodes_{name}"] for name in _SPLIT_FIELDS), strict=True))
         return cls(list(stored["tree_roots"]), list(splits), numpy_helper.to_array(stored["leaf_weights"]).tolist())
+
+    def as_arrays(self, scale: float) -> list[dict[str, NDArray[Any]]]:
+        """Each tree as the shap library takes it, with its values multiplied by `scale`."""
+        trees = []
+        for root in self.roots:
+            nodes, rows = [(root, 0)], []
+            for number, is_leaf in nodes:  # it grows as it is walked
+                if is_leaf:
+                    rows.append((-1, -1, -1, self.leaves[number] * scale))
+                    continue
+                feature, *children = self.splits[number]
+                rows.append((len(nodes), len(nodes) + 1, feature, 0))
+                nodes += zip(children[::2], children[1::2], strict=True)
+            left, right, features, values = np.array(rows).T
+            trees.append(
+                {
+                    "children_left": left,
+                    "children_right": right,
+                    "children_default": left,
+                    "feature": features,
+                    "threshold": np.full(len(rows), 0.5),
+                    "value": values[:, None],
+                    "node_sample_weight": np.ones(len(rows)),
+                }
+            )
+        return trees
 
     def _add_node(self, node: dict[str, Any], weight: float) -> tuple[int, int]:
         """Return its number, and whether that is a leaf's."""

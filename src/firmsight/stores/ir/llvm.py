@@ -57,11 +57,12 @@ def _parse(text: str) -> Any:
 
 def _unreadable(content: bytes, name: str, complaint: str) -> str:
     producer = _PRODUCER.search(content) or _PRODUCER.search(complaint.encode())
-    theirs = f"LLVM {producer[1].decode()}" if producer else "an LLVM whose version it does not state"
+    theirs = (
+        f"It was written by LLVM {producer[1].decode()}" if producer else "It names no LLVM version, so may be no IR"
+    )
     ours = ".".join(map(str, llvm.llvm_version_info))
     lines = [line for line in complaint.splitlines() if line.strip() and "parsing error" not in line]
     cause = re.sub(r"^<string>:(\d+):\d+: (error: )?", r"line \1: ", lines[0]) if lines else "it is damaged"
     return (
-        f"cannot read {name} ({cause}). It was written by {theirs}, and firmsight reads IR up to LLVM {ours}. "
-        "Give the C source instead."
+        f"cannot read {name} ({cause}). {theirs}, and firmsight reads IR up to LLVM {ours}. Give the C source instead."
     )

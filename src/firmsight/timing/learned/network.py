@@ -98,7 +98,7 @@ class Network:
         """For the last block of each sequence of indices into `blocks`: a column for MEDIAN, and one for MEAN."""
         return self._sequence.run(sequences, blocks, self.card.history)
 
-    def estimate(self, passages: Sequence[Passage]) -> list[float]:
+    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
         rows: dict[Block, int] = {}
         sequences: dict[tuple[int, ...], int] = {}
         owners, numbers, sizes = [], [], []
@@ -111,7 +111,7 @@ class Network:
         vectors = self.encode([block.instructions for block in rows])
         cycles = self.cycles_per_instruction(list(sequences), vectors)[numbers, MEDIAN] * sizes
         totals = np.bincount(np.array(owners, np.intp), cycles, len(passages))
-        return [float(round(total)) for total in totals]  # any one execution takes whole cycles
+        return [float(round(total) if rounded else total) for total in totals]
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         found = []

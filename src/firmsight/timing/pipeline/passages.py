@@ -12,7 +12,7 @@ from firmsight.native import Records
 from firmsight.timing.model import Passage
 from firmsight.timing.pipeline.ops import op_of
 from firmsight.timing.pipeline.pipeline import Pipeline
-from firmsight.timing.pipeline.vocabulary import Access
+from firmsight.timing.pipeline.vocabulary import Access, Cause
 from firmsight.trace.chunk import EVENT, EventKind, Trace
 
 _FRAME_REGISTERS = (7, SP)
@@ -28,24 +28,39 @@ class PipelinePassages:
         self._numbers: dict[Block, int] = {}
         self._events: list[Records] = []
 
-    def estimate(self, passages: Sequence[Passage]) -> list[float]:
+    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
         return [self._estimate(passage) for passage in passages]
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         return []
 
+    def stalls(self, passage: Passage) -> dict[Cause, int]:
+        """The cycles that its body loses, by cause."""
+        self._rehearse(passage)
+        if passage.context:
+            self._pipeline.advance(self._trace(passage.context))
+        self._pipeline.clear_tally()
+        self._pipeline.advance(self._trace(passage.body))
+        causes = self._pipeline.cycles_by_cause()
+        return {cause: cycles for cause, cycles in causes.items() if cycles and cause is not Cause.ISSUE}
+
     def _estimate(self, passage: Passage) -> float:
-        numbers = [self._number(block) for block in (*passage.context, *passage.body)]
-        events = [self._events[number] for number in numbers]
-        first_events = np.cumsum([0, *map(len, events[:-1])], dtype=np.int32)
-        joined = np.frombuffer(bytearray(b"".join(each.tobytes() for each in events)), EVENT)
-        trace = Trace(self._table, np.array(numbers, np.int32), first_events, joined)
+        return float(self._pipeline.price(self._rehearse(passage))[len(passage.context) :].sum())
+
+    def _rehearse(self, passage: Passage) -> Trace:
+        trace = self._trace((*passage.context, *passage.body))
+        self._pipeline.drain()
         self._pipeline.forget_branches()
         self._pipeline.advance(trace)
         self._pipeline.drain()
-        cycles = self._pipeline.price(trace)
-        self._pipeline.drain()
-        return float(cycles[len(passage.context) :].sum())
+        return trace
+
+    def _trace(self, blocks: Sequence[Block]) -> Trace:
+        numbers = [self._number(block) for block in blocks]
+        events = [self._events[number] for number in numbers]
+        first_events = np.cumsum([0, *map(len, events[:-1])], dtype=np.int32)
+        joined = np.frombuffer(bytearray(b"".join(each.tobytes() for each in events)), EVENT)
+        return Trace(self._table, np.array(numbers, np.int32), first_events, joined)
 
     def _number(self, block: Block) -> int:
         if block not in self._numbers:

@@ -1,0 +1,98 @@
+"""firmsight lab explain and lab reproduce"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from firmsight.cli import options
+from firmsight.cli.options import command_line, needing_lab, report_step
+
+if TYPE_CHECKING:
+    from firmsight.lab.stores.samples import Samples
+
+explain = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Study what a model has learned.")
+reproduce = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Repeat a paper's study.")
+
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the page, its tables and figures.")]
+Table = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Stores, as Parquet or CSV. Default: the shipped ones.")
+]
+Support = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest stores that a combination must have.")]
+Quick = Annotated[bool, typer.Option("--quick", help="Use only 5,000 stores, drawn at random.")]
+
+_QUICK_STORES = 5000
+
+
+@explain.command("stores")
+def explain_stores(
+    output: Folder = Path("store-study"),
+    data: Table = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Made by lab train stores. Default: the shipped one.")
+    ] = None,
+    support: Support = 120,
+    quick: Quick = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Explain a model of stores, and the paper's models, with SHAP, combined SHAP and Anchors."""
+    _study_stores(_samples(data, quick, seed), model, support, seed, output)
+
+
+@reproduce.command("silent-stores")
+def reproduce_silent_stores(
+    output: Folder = Path("store-study"),
+    data: Table = None,
+    support: Support = 120,
+    quick: Quick = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Train every model anew, ours into DIR/model, and repeat the study of Gamatié and Wang."""
+    with needing_lab():
+        from firmsight.lab.stores.samples import AS_RUN
+        from firmsight.lab.stores.training import train
+
+    samples = _samples(data, quick, seed)
+    train(samples, output / "model", AS_RUN, seed, None, command_line(), report_step)
+    _study_stores(samples, output / "model", support, seed, output)
+
+
+@explain.command("timing")
+def explain_timing(
+    output: Folder = Path("timing-study"),
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Made by lab dataset timing. Default: new programs.")
+    ] = None,
+    model: options.Model = "catreen",
+    quick: Annotated[bool, typer.Option("--quick", help="Use a tenth of the blocks.")] = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Explain a timing model by what an engineer knows, and check that against the true causes."""
+    with needing_lab():
+        from firmsight.lab.timing_study.page import study_page
+        from firmsight.lab.timing_study.study import study_timing
+
+    _require_folder(output)
+    typer.echo(f"Wrote {study_page(study_timing(data, model, quick, seed, report_step)).write(output)}.")
+
+
+def _samples(data: Path | None, quick: bool, seed: int) -> "Samples":
+    with needing_lab():
+        from firmsight.lab.stores.samples import load_samples
+
+    return load_samples(data, _QUICK_STORES if quick else None, seed)
+
+
+def _study_stores(samples: "Samples", model: Path | None, support: int, seed: int, output: Path) -> None:
+    with needing_lab():
+        from firmsight.lab.store_study.page import study_page
+        from firmsight.lab.store_study.study import study_stores
+    from firmsight.stores.prediction import StoreModel
+
+    _require_folder(output)
+    study = study_stores(samples, StoreModel(model), support, seed, report_step)
+    typer.echo(f"Wrote {study_page(study).write(output)}.")
+
+
+def _require_folder(output: Path) -> None:
+    output.mkdir(parents=True, exist_ok=True)  # so that it fails before the work, if it must

@@ -1,0 +1,1 @@
+"""Explains any model: arrays in, explanations out."""

@@ -1,0 +1,1 @@
+"""The study of what a timing model has learned, against the pipeline model's true causes."""

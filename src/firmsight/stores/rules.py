@@ -1,0 +1,52 @@
+"""Rules about stores, and their terms in words. A term is a feature's code, or that code after "not "."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from firmsight.stores.features.catalogue import NAMES
+
+PRECISION = 0.95  # what an anchor must reach
+
+_NOT = "not "
+_NEGATED_VERBS = {"is": "is not", "may": "cannot", "has": "does not have", "copies": "does not copy"}
+_OPPOSITES = {  # where the usual way would give two negatives
+    "sz0": "has a fixed size",
+    "Sl0": "is in a loop",
+    "Wun": "writes a global or member",
+    "Wal": "writes what some store sets to something else",
+    "Wr0": "writes what the file may read",
+    "Fc0": "is in a function that its file calls",
+    "Flf": "is in a function that calls another",
+    "Fsl": "is in a function with a branch",
+    "Fa0": "is in a function with arguments",
+}
+
+
+class StoreRule(NamedTuple):
+    """Its figures are from rows that played no part in finding it."""
+
+    terms: tuple[str, ...]
+    precision: float  # of the stores that meet it, the share that the model gives even odds or better
+    label_precision: float  # and the share that were always silent
+    coverage: float  # the share of all stores that meet it
+    support: int  # and their number
+
+
+def fits(terms: Iterable[str], features: Collection[str]) -> bool:
+    return all(term == term_of(code_of(term), code_of(term) in features) for term in terms)
+
+
+def term_of(code: str, is_present: bool) -> str:
+    return code if is_present else _NOT + code
+
+
+def code_of(term: str) -> str:
+    return term.removeprefix(_NOT)
+
+
+def in_words(term: str) -> str:
+    code = code_of(term)
+    if term == code:
+        return NAMES[code]
+    verb, _, rest = NAMES[code].partition(" ")
+    return _OPPOSITES.get(code) or f"{_NEGATED_VERBS.get(verb, f'does not {verb[:-1]}')} {rest}"
