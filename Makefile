@@ -23,6 +23,8 @@ benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/footprint.py
 	$(BIN)/python benchmarks/inference.py
 	$(BIN)/python benchmarks/store_analysis.py
+	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1  # with their dependencies comes spaCy
+	$(BIN)/python benchmarks/explanations.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -95,13 +95,16 @@ def test_help_imports_nothing_heavy():
 
 
 def test_only_lab_needs_the_extra(tmp_path):
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['torch', 'pyarrow', 'gensim', 'onnx', 'safetensors']));"
+    extra = ["torch", "pyarrow", "gensim", "onnx", "safetensors", "shap", "sklearn", "pandas", "lightgbm"]
+    blocked = f"import sys; sys.modules.update(dict.fromkeys({extra}));"
 
     def without_extra(*arguments):
         command = [sys.executable, "-c", blocked + "from firmsight.cli.main import main; main()", *arguments]
         return subprocess.run(command, capture_output=True, text=True)
 
     assert without_extra("time", FIR, "--model", "catreen").returncode == 0
+    assert "what ran before it" in without_extra("blocks", FIR, "--function", "fir_q15", "--explain").stdout
+    assert "it stores zero" in without_extra("stores", FIR.with_name("thermostat.c"), "--explain").stdout
     assert re.fullmatch(r"error: .*\[lab\] extra.*\n", without_extra("lab", "train", "x", "-o", tmp_path).stderr)
 
 

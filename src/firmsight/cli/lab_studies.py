@@ -36,7 +36,7 @@ def explain_stores(
     seed: options.Seed = 0,
 ) -> None:
     """Explain a model of stores, and the paper's models, with SHAP, combined SHAP and Anchors."""
-    _study_stores(_samples(data, quick, seed), model, support, seed, output)
+    _study_stores(_samples(data, quick, seed), data, model, support, seed, output)
 
 
 @reproduce.command("silent-stores")
@@ -54,7 +54,7 @@ def reproduce_silent_stores(
 
     samples = _samples(data, quick, seed)
     train(samples, output / "model", AS_RUN, seed, None, command_line(), report_step)
-    _study_stores(samples, output / "model", support, seed, output)
+    _study_stores(samples, data, output / "model", support, seed, output)
 
 
 @explain.command("timing")
@@ -83,7 +83,9 @@ def _samples(data: Path | None, quick: bool, seed: int) -> "Samples":
     return load_samples(data, _QUICK_STORES if quick else None, seed)
 
 
-def _study_stores(samples: "Samples", model: Path | None, support: int, seed: int, output: Path) -> None:
+def _study_stores(
+    samples: "Samples", data: Path | None, model: Path | None, support: int, seed: int, output: Path
+) -> None:
     with needing_lab():
         from firmsight.lab.store_study.page import study_page
         from firmsight.lab.store_study.study import study_stores
@@ -91,7 +93,7 @@ def _study_stores(samples: "Samples", model: Path | None, support: int, seed: in
 
     _require_folder(output)
     study = study_stores(samples, StoreModel(model), support, seed, report_step)
-    typer.echo(f"Wrote {study_page(study).write(output)}.")
+    typer.echo(f"Wrote {study_page(study, data).write(output)}.")
 
 
 def _require_folder(output: Path) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bits = NDArray[np.uint64]
-Counts = int | NDArray[np.int64]
 
 _BEAM = 12
 _PRESENT_FIRST = 1e-9  # breaks ties: what a row has says more than what it lacks
@@ -107,17 +106,15 @@ def fewest_to_cover(rules: Iterable[Rule], features: NDArray[np.bool_], least_ga
 
 
 def _without_redundant_terms(rule: Rule, population: Population, precision: float) -> Rule:
-    """A term is redundant if the rule reaches the precision no less surely without it."""
-    needed = min(precision, float(_lower_bound(*population.tally(rule))))
+    """A term is redundant if the rule reaches the precision without it."""
     for term in sorted(rule, key=lambda term: term.value):
         shorter = tuple(other for other in rule if other != term)
-        tally = population.tally(shorter)
-        if tally.precision >= precision and _lower_bound(*tally) >= needed:
+        if shorter and population.tally(shorter).precision >= precision:
             return _without_redundant_terms(shorter, population, precision)
     return rule
 
 
-def _lower_bound(supports: Counts, hits: Counts) -> NDArray[np.float64]:
+def _lower_bound(supports: NDArray[np.int64], hits: NDArray[np.int64]) -> NDArray[np.float64]:
     """Wilson's, of the precision."""
     spread = _CONFIDENCE * np.sqrt(hits * (supports - hits) / np.maximum(supports, 1) + _CONFIDENCE**2 / 4)
     return np.asarray((hits + _CONFIDENCE**2 / 2 - spread) / (supports + _CONFIDENCE**2))

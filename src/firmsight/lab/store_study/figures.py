@@ -77,7 +77,8 @@ def cost_plots(study: Study) -> Figure:
     models.set(xlabel="the cost of a write, in reads", ylabel="reads lost for each store", xscale="log")
     models.set_title("equations 1 and 2, with each model's mistakes", fontsize=10)
     for axes in (equation, models):
-        axes.set_yscale("log")
+        axes.set_yscale("symlog", linthresh=0.01)  # a model may make no mistake
+        axes.set_ylim(0, 1.5 * max(axes.dataLim.y1, 0.01))
         axes.grid(alpha=0.3)
         axes.legend(fontsize=8)
     return figure

@@ -63,7 +63,7 @@ def _meaningful(study: Study) -> Outcome:
     network, correlation = study.explained[NETWORK], _correlation(study, NETWORK)
     return (
         correlation >= 0.5,
-        f"With precision {network.precision:.2f} and recall {network.recall:.2f}, the correlation is {correlation:.2f}.",
+        f"At precision {network.precision:.2f} and recall {network.recall:.2f}, the correlation is {correlation:.2f}.",
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from firmsight.lab.store_study.figures import MOST_POINTS, contribution_plots, c
 from firmsight.lab.store_study.findings import findings
 from firmsight.lab.store_study.study import SIZES, Explained, Study
 from firmsight.lab.stores.rules import MOST_TERMS
-from firmsight.lab.stores.table import HOST
 from firmsight.stores.features.catalogue import NAMES
 from firmsight.stores.prediction import EVEN_ODDS
 from firmsight.stores.rules import PRECISION, StoreRule, fits, in_words
@@ -23,13 +23,13 @@ _SHORTCUT = 0.2  # the paper extends only the triples above this
 _MOST_ROWS = 10_000
 
 
-def study_page(study: Study) -> Page:
+def study_page(study: Study, data: Path | None) -> Page:
     page = Page("Why stores are silent")
-    reference = "silicon" if study.way.startswith(HOST) else "simulated"
+    table = f"'{data}'. Its labels are simulated if stores --measure counted them"
+    table = table if data else "the shipped table. They ran on x86-64 at -O0, so the labels' reference is silicon"
     page.text(
         "After Gamatié and Wang, Explainable AI for Embedded Systems Design, on other data than theirs: "
-        f"{len(study.labels):,} stores ({study.way}), of which {study.labels.mean():.1%} are always silent. "
-        f"Reference: {reference}, if the rows' target is as the table says.",
+        f"{len(study.labels):,} stores of {table}. Always silent are {study.labels.mean():.1%}.",
         "The paper's models were trained here, on a random 80% of them, and scored on the rest. The boosted trees are "
         f"the model '{study.model.name}', with the scores that its card gives for held-out code. If it was trained on "
         "this table, it agrees with the labels below far better than it would on new code.",
@@ -42,8 +42,8 @@ def study_page(study: Study) -> Page:
         add(page, study)
     page.section(
         "What mistakes cost",
-        "A false alarm wastes a read, and a miss wastes a write less a read. Once a write costs over two reads, a model "
-        "should rather raise a false alarm. The paper counts each store once, however often it runs.",
+        "A false alarm wastes a read, and a miss wastes a write less a read. Once a write costs over two reads, a "
+        "model should rather raise a false alarm. The paper counts each store once, however often it runs.",
     )
     page.figure("cost", cost_plots(study), "The cost of mistakes against the cost of a write")
     return page
@@ -128,8 +128,8 @@ def _anchors(page: Page, study: Study) -> None:
     page.section(
         "Anchors",
         f"An anchor is a rule of at most {MOST_TERMS} terms that a store meets, such that the model flags "
-        f"{PRECISION:.0%} of the real stores that meet it. It is sought on three quarters of the table, for a sample of "
-        "the flagged stores. The other quarter confirms it or not, and gives its precision, coverage and support.",
+        f"{PRECISION:.0%} of the real stores that meet it. It is sought on three quarters of the table, for a sample "
+        "of the flagged stores. The other quarter confirms it or not, and gives its precision, coverage and support.",
     )
     rows = [
         (name, len(each.anchors), each.anchors.count(None), each.anchored(False), each.anchored(True))
@@ -159,6 +159,7 @@ def _rules(page: Page, study: Study) -> None:
         "These anchors are in the model's card, for firmsight stores --explain, with their figures from its training "
         "table. Each adds the most flagged stores to those before it. Weaker rules follow, for the stores that no "
         "anchor fits. The last column is the share of this table's flagged stores that meet a rule so far.",
+        *(f"The first {count + 1} rules cover over half of them." for count in np.flatnonzero(covered > 0.5)[:1]),
     )
     page.table("rules", _rule_table(rules).assign(covered=covered), shown=20)
 

@@ -53,7 +53,6 @@ class Explained:
 
 @dataclass(frozen=True)
 class Study:
-    way: str
     model: StoreModel
     labels: Labels
     support: int
@@ -65,11 +64,8 @@ def study_stores(samples: Samples, model: StoreModel, support: int, seed: int, r
     """On the table's first way of building, with the paper's label."""
     samples.require_both_classes(AS_RUN)
     rows = samples.ways == samples.ways[0]
-    ours, labels, is_test = (
-        our_subject(model, samples, rows),
-        samples.labels(AS_RUN)[rows],
-        samples.random_fifth(seed)[rows],
-    )
+    ours = our_subject(model, samples, rows)
+    labels, is_test = samples.labels(AS_RUN)[rows], samples.random_fifth(seed)[rows]
     papers, explained = samples.columns(samples.paper_codes)[rows], {}
     for name, fit in PAPER_MODELS.items():
         report(f"The {name}: training")
@@ -78,7 +74,7 @@ def study_stores(samples: Samples, model: StoreModel, support: int, seed: int, r
         explained[name] = _explain(subject, scores, labels, support, seed, report)
     point = model.operating_point(None, None)
     explained[ours.name] = _explain(ours, (point.precision, point.recall), labels, support, seed, report)
-    return Study(samples.ways[0], model, labels, support, conflicting_share(papers, labels), explained)
+    return Study(model, labels, support, conflicting_share(papers, labels), explained)
 
 
 def _explain(

@@ -17,6 +17,7 @@ from firmsight.lab.stores.scores import Labels, Matrix, Values, evenly_spread
 from firmsight.stores.prediction import StoreModel
 
 _BACKGROUND = 64
+_COPIES_A_PART = 4
 _TOLERANCE = 1e-3
 
 
@@ -40,14 +41,17 @@ class Subject:
     def every_attribution(self, seed: int) -> Matrix:
         """Each row of the background costs a pass, so each row here gets a part of it, and the parts take turns.
 
-        One row's values are then noisy, but a mean over many rows is not.
+        One row's values are then noisy, but a mean over many rows is not. Equal rows share their values, so the more
+        there are of them, the more parts they get.
         """
-        _, distinct, copies = np.unique(np.packbits(self.features > 0, axis=1), True, True, axis=0)
+        _, distinct, copies, counts = np.unique(np.packbits(self.features > 0, axis=1), True, True, True, axis=0)
         background = evenly_spread(self.probabilities, _BACKGROUND)
-        turns = np.random.default_rng(seed).integers(self.turns, size=len(distinct))
+        parts = np.minimum(-(-counts // _COPIES_A_PART), self.turns)[:, None]
+        orders = np.random.default_rng(seed).permuted(np.tile(range(self.turns), (len(distinct), 1)), axis=1)
         values = np.zeros((len(distinct), len(self.codes)), np.float32)
-        for turn in np.unique(turns):
-            values[turns == turn] = self.attributions(distinct[turns == turn], background[turn :: self.turns])
+        for turn, chosen in enumerate((orders < parts).T):
+            if chosen.any():
+                values[chosen] += self.attributions(distinct[chosen], background[turn :: self.turns]) / parts[chosen]
         return values[copies]
 
 

@@ -10,7 +10,7 @@ from firmsight.explain.combinations import combine
 from firmsight.lab.beeswarm import beeswarms
 from firmsight.lab.page import Page
 from firmsight.lab.stores.rules import AnchorSearch
-from firmsight.lab.timing_study.study import Study
+from firmsight.lab.timing_study.study import LONGEST_BLOCK, Study
 from firmsight.lab.timing_study.traits import Trait
 from firmsight.stores.rules import PRECISION
 from firmsight.timing.pipeline.vocabulary import Cause
@@ -22,10 +22,10 @@ _SWARM, _ANCHORED, _SUPPORT = 1500, 500, 120
 def study_page(study: Study) -> Page:
     page = Page("Why blocks are slow")
     page.text(
-        f"The model {next(iter(study.explained))}, on {len(study.traits):,} blocks in their contexts, from "
-        f"{study.programs} generated programs. Every reference here is simulated: the true causes are those that the "
-        "pipeline model gives for the same blocks. It is also explained itself, which shows what the methods can find "
-        "in a model that is never wrong."
+        f"The model {next(iter(study.explained))}, on {len(study.traits):,} blocks of up to {LONGEST_BLOCK} "
+        f"instructions, in their contexts, from {study.programs} generated programs. Every reference here is "
+        "simulated: the true causes are those that the pipeline model gives for the same blocks. It is also explained "
+        "itself, which shows what the methods can find in a model that is never wrong."
     )
     for add in (_planted, _traits, _agreement, _combinations, _anchors):
         add(page, study)
@@ -33,17 +33,16 @@ def study_page(study: Study) -> Page:
 
 
 def _planted(page: Page, study: Study) -> None:
+    first = next(iter(study.explained.values())).planted
     page.section(
         "Planted stalls",
-        "Each block has one stall among harmless instructions. How often does the greatest share that blocks --explain "
-        "gives fall on an instruction that causes it?",
+        "Each block has one stall among harmless instructions. How often does the greatest share of its explanation "
+        "fall on an instruction that causes it?",
+        "An explanation can show only what the model predicts. It predicts at least half of the stall in "
+        f"{first.predicted.mean():.0%} of the blocks. Of those, {first.found[first.predicted].mean():.0%} are found.",
     )
-    first = next(iter(study.explained.values())).planted
-    found = first.drop(columns="found").join(
-        pd.DataFrame({n: each.planted["found"] for n, each in study.explained.items()})
-    )
-    both = pd.concat([found, found.assign(**{"planted stall": "all"})]).groupby("planted stall", sort=False)
-    page.table("planted", both.mean().assign(blocks=both.size()).reset_index())
+    found = pd.DataFrame({f"found: {name}": each.planted.found for name, each in study.explained.items()})
+    page.table("planted", _means_by("planted stall", first.drop(columns="found").join(found)))
 
 
 def _traits(page: Page, study: Study) -> None:
@@ -74,9 +73,7 @@ def _traits(page: Page, study: Study) -> None:
 def _agreement(page: Page, study: Study) -> None:
     is_stalled = study.stalls.any(axis=1)
     true_causes = study.stalls[is_stalled].argmax(axis=1)
-    points_to = np.array([[trait.cause is cause for cause in Cause] for trait in Trait]) & (
-        np.array(Cause) != Cause.ISSUE
-    )
+    points_to = np.array([[trait.cause is cause is not Cause.ISSUE for cause in Cause] for trait in Trait])
     agrees = pd.DataFrame(
         {
             name: (each.attributions[is_stalled] @ points_to).argmax(axis=1) == true_causes
@@ -84,15 +81,13 @@ def _agreement(page: Page, study: Study) -> None:
         }
     )
     causes = [Cause(each).name.lower() for each in true_causes]
+    commonest = max(Counter(causes).values(), default=0) / max(len(causes), 1)
     page.section(
         "Does it name the true cause?",
         "For each block that stalls: whether the kind of stall whose traits have the most SHAP is the one that takes "
-        f"the most cycles. Always naming the commonest would be right for {max(Counter(causes).values()) / len(causes):.0%}.",
+        f"the most cycles. Always naming the commonest would be right for {commonest:.0%}.",
     )
-    both = pd.concat([agrees.assign(cause=causes).sort_values("cause"), agrees.assign(cause="all")]).groupby(
-        "cause", sort=False
-    )
-    page.table("agreement", both.mean().assign(blocks=both.size()).reset_index(), shown=len(Cause))
+    page.table("agreement", _means_by("cause", agrees.assign(cause=causes).sort_values("cause")), shown=len(Cause))
 
 
 def _combinations(page: Page, study: Study) -> None:
@@ -121,10 +116,19 @@ def _anchors(page: Page, study: Study) -> None:
         f"Of {len(anchors)} blocks that the model calls slow, {counts.total()} have a rule that reaches a precision of "
         f"{PRECISION} on held-out blocks too. For the others, no rule does.",
     )
-    rows = [("; ".join(terms), *figures, count) for (terms, *figures), count in counts.most_common()]
+    rows = [
+        ("; ".join(terms).replace("not ", "no "), *figures, count) for (terms, *figures), count in counts.most_common()
+    ]
     columns = ["rule", "precision against the model", "against the truth", "coverage", "support", "explains"]
     page.table("anchors", pd.DataFrame(rows, columns=columns))
 
 
+def _means_by(column: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """With a last row for all."""
+    groups = pd.concat([frame, frame.assign(**{column: "all"})]).groupby(column, sort=False)
+    return groups.mean().assign(blocks=groups.size()).reset_index()
+
+
 def _is_slow(study: Study, model: int) -> np.ndarray:
+    """By the model at this place: the first is under study, and the last is the truth."""
     return np.asarray(list(study.explained.values())[model].cycles.round() > study.traits[:, 0])

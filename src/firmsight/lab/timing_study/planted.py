@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from firmsight.analysis.sequences import lay_out
 from firmsight.boards.board import Board
@@ -40,18 +41,21 @@ class Planted:
     kind: str
     passage: Passage
     culprits: range  # places in the block
+    cycles: float  # by the pipeline model
+    lost: int  # of those, to the stall
 
 
 def planted_blocks(board: Board, each_kind: int, seed: int) -> Iterator[Planted]:
     """Only those in which the pipeline model finds that stall and no other."""
     chance, pipeline = random.Random(seed), PipelinePassages(board)
     for kind, (cause, culprits) in KINDS.items():
-        candidates = (_candidate(kind, culprits, chance) for _ in range(50 * each_kind))
-        stalling = (each for each in candidates if pipeline.stalls(each.passage).keys() == {cause})
-        yield from (each for _, each in zip(range(each_kind), stalling, strict=False))
+        candidates = (_candidate(culprits, chance) for _ in range(50 * each_kind))
+        stalling = (each for each in candidates if pipeline.stalls(each[0]).keys() == {cause})
+        for passage, places in islice(stalling, each_kind):
+            yield Planted(kind, passage, places, pipeline.estimate([passage])[0], pipeline.stalls(passage)[cause])
 
 
-def _candidate(kind: str, culprits: list[str], chance: random.Random) -> Planted:
+def _candidate(culprits: list[str], chance: random.Random) -> tuple[Passage, range]:
     a, b, c, *others = chance.sample(_REGISTERS, len(_REGISTERS))
 
     def harmless(least: int, most: int) -> list[str]:
@@ -61,4 +65,4 @@ def _candidate(kind: str, culprits: list[str], chance: random.Random) -> Planted
     at = chance.randint(0, len(lines))
     lines[at:at] = [line.format(a=a, b=b, c=c) for line in culprits]
     *context, block = lay_out([[*each, "b .L1"] for each in (*(harmless(3, 8) for _ in range(_EARLIER_BLOCKS)), lines)])
-    return Planted(kind, Passage(tuple(context), (block,)), range(at, at + len(culprits)))
+    return Passage(tuple(context), (block,)), range(at, at + len(culprits))

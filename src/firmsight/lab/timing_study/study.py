@@ -29,6 +29,8 @@ from firmsight.timing.pipeline.passages import PipelinePassages
 from firmsight.timing.pipeline.vocabulary import Cause
 from firmsight.toolchain.compilers import BUNDLED
 
+LONGEST_BLOCK = 64  # instructions; the few longer ones would outweigh all the rest
+
 _PROGRAMS, _BLOCKS_EACH, _PLANTED_EACH = 120, 150, 50
 _FIRST_SEED = 1_000_000  # beyond those of any training set
 _SURROGATE = {"objective": "l2", "num_leaves": 16, "min_data_in_leaf": 5, "deterministic": True, "verbose": -1}
@@ -39,7 +41,7 @@ class Explained:
     cycles: NDArray[np.float64]  # as the model predicts them
     fidelity: float  # R squared of the surrogate, on programs that it has not seen
     attributions: NDArray[np.float64]  # a column for each Trait
-    planted: pd.DataFrame  # for each planted stall: its kind, whether it was found, and the odds of a guess
+    planted: pd.DataFrame  # for each: its kind, the odds of a guess, and whether it was predicted, and found
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,10 @@ def study_timing(data: Path | None, model: str, quick: bool, seed: int, report: 
     report("Blocks")
     dataset = load_dataset(data) if data else _generated(_PROGRAMS // scale, seed)
     programs = (dataset.split("test") if data else dataset.programs)[: _PROGRAMS // scale]
-    if len(programs) < 2:
-        raise FirmsightError(f"{data} has too few test programs. Make a dataset of 20 programs or more.")
     board, chance = load_board(dataset.recipe.board), random.Random(seed)
-    passages = [list(_passages(program, chance)) for program in programs]
+    passages = [found for program in programs if (found := list(_passages(program, chance)))]
+    if len(passages) < 2:
+        raise FirmsightError(f"{data} has too few test programs. Make a dataset of 30 programs or more.")
     traits = np.array([traits_of(passage) for each in passages for passage in each])
     is_test = np.repeat(np.arange(len(passages)) % 4 == 0, list(map(len, passages)))
     explained = {}
@@ -68,7 +70,7 @@ def study_timing(data: Path | None, model: str, quick: bool, seed: int, report: 
         cycles = np.concatenate([passage_timer(name, board).estimate(each, rounded=False) for each in passages])
         planted = _planted(passage_timer(name, board), board, _PLANTED_EACH // scale, seed)
         explained[name] = Explained(cycles, *_by_surrogate(traits, cycles, is_test), planted)
-    return Study(len(programs), traits, np.concatenate([_stalls(each, board) for each in passages]), explained)
+    return Study(len(passages), traits, np.concatenate([_stalls(each, board) for each in passages]), explained)
 
 
 def _generated(programs: int, seed: int) -> TimingDataset:
@@ -78,7 +80,8 @@ def _generated(programs: int, seed: int) -> TimingDataset:
 
 def _passages(program: ProgramSamples, chance: random.Random) -> Iterator[Passage]:
     blocks = lay_out(program.blocks)
-    for *context, last in chance.sample(program.sequences, min(_BLOCKS_EACH, len(program.sequences))):
+    sequences = [each for each in program.sequences if len(program.blocks[each[-1]]) <= LONGEST_BLOCK]
+    for *context, last in chance.sample(sequences, min(_BLOCKS_EACH, len(sequences))):
         yield Passage(tuple(blocks[number] for number in context), (blocks[last],))
 
 
@@ -104,5 +107,6 @@ def _planted(timer: PassageTimer, board: Board, each_kind: int, seed: int) -> pd
     rows = []
     for each in planted_blocks(board, each_kind, seed):
         shares = share_out(each.passage.body[0], [each.passage.context], timer)
-        rows.append((each.kind, shares.argmax() in each.culprits, len(each.culprits) / (len(shares) - 1)))
-    return pd.DataFrame(rows, columns=["planted stall", "found", "a guess"])
+        guess, is_predicted = len(each.culprits) / (len(shares) - 1), shares.sum() > each.cycles - each.lost / 2
+        rows.append((each.kind, guess, is_predicted, shares.argmax() in each.culprits))
+    return pd.DataFrame(rows, columns=["planted stall", "a guess", "predicted", "found"])

@@ -20,7 +20,8 @@ class Trait(Enum):
     """Its name for a reader, and the stall that it points to."""
 
     INSTRUCTIONS = "instructions", Cause.ISSUE
-    LOAD_USE = "load-use pairs", Cause.LOAD_USE
+    LOAD_USE = "load-use pairs of words", Cause.LOAD_USE
+    NARROW_LOAD_USE = "load-use pairs of bytes or halfwords", Cause.LOAD_USE
     LOADED_ADDRESS = "loads used as addresses", Cause.LOAD_USE
     CHAIN = "ALU results used at once", Cause.DEPENDENCY
     COMPUTED_ADDRESS = "ALU results shifted or used as addresses", Cause.DEPENDENCY
@@ -32,9 +33,9 @@ class Trait(Enum):
     TRANSFERS = "registers in LDM, STM, PUSH, POP", Cause.MULTIPLE_TRANSFER
     RELOADS = "loads of what was just stored", Cause.STORE_TO_LOAD
     NARROW_STORES = "byte and halfword stores", Cause.STORE_BUFFER
-    AFTER_CONDITION = "follows a conditional branch", Cause.BRANCH
-    AFTER_INDIRECT = "follows a return or indirect branch", Cause.BRANCH
-    SURPRISE = "its branch last went elsewhere", Cause.BRANCH
+    AFTER_CONDITION = "conditional branch before it", Cause.BRANCH
+    AFTER_INDIRECT = "return or indirect branch before it", Cause.BRANCH
+    SURPRISE = "change of direction before it", Cause.BRANCH
 
     def __init__(self, title: str, cause: Cause) -> None:
         self.title, self.cause = title, cause
@@ -82,19 +83,20 @@ def _of_waits(instruction: Instruction, earlier: Sequence[Instruction]) -> Itera
         written = int(op_of(producer)["writes"])
         roles = {role for role in Role if int(reads[role]) & written & ~overwritten} - {Role.BRANCH_CONDITION}
         overwritten |= written
-        if roles and (trait := _wait_for(producer.kind, distance, not roles.isdisjoint((Role.EARLY, Role.INDEX)))):
+        if roles and (trait := _wait_for(producer, distance, not roles.isdisjoint((Role.EARLY, Role.INDEX)))):
             yield trait
 
 
-def _wait_for(producer: Kind, distance: int, is_needed_early: bool) -> Trait | None:
-    if producer.name.startswith("FLOAT"):
+def _wait_for(producer: Instruction, distance: int, is_needed_early: bool) -> Trait | None:
+    if producer.kind.name.startswith("FLOAT"):
         return Trait.FLOAT_USE
-    if producer is Kind.LOAD and is_needed_early:
+    if producer.kind is Kind.LOAD and is_needed_early:
         return Trait.LOADED_ADDRESS
     if distance > 2:
         return None
-    if producer is Kind.LOAD:
-        return Trait.LOAD_USE
-    if producer in _PRODUCTS:
+    if producer.kind is Kind.LOAD:
+        is_narrow = op_of(producer)["access_bytes"] < 4
+        return Trait.NARROW_LOAD_USE if is_narrow else Trait.LOAD_USE if distance == 1 else None
+    if producer.kind in _PRODUCTS:
         return Trait.PRODUCT_USE
     return Trait.COMPUTED_ADDRESS if is_needed_early else Trait.CHAIN if distance == 1 else None
