@@ -66,25 +66,27 @@ def anchors(features, is_flagged):
     print(f"  and once, to predict and index the table, {set_up:.1f} s")
 
 
+def combined_apart(features, labels):
+    """In a process of its own, so that the memory is its own."""
+    print(f"{features.shape[0]:,} rows of {features.shape[1]} features:", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder) / "table.npz", features, labels)
+        subprocess.run([sys.executable, __file__, path], check=True)
+
+
 def main():
     from firmsight.lab.stores.paper_models import fit_network
     from firmsight.lab.stores.samples import AS_RUN, load_samples
-    from firmsight.stores.prediction import StoreModel
 
-    def study(title, features, labels, predict):
-        print(f"{title}, {features.shape[0]:,} rows of {features.shape[1]} features:", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(path := Path(folder) / "table.npz", features, labels)
-            subprocess.run([sys.executable, __file__, path], check=True)  # apart, so that the memory is its own
-        anchors(features, lambda rows: predict(rows.astype(np.float32)) >= 0.5)
-
-    samples, model = load_samples(None), StoreModel()
+    samples = load_samples(None)
     rows = samples.ways == samples.ways[0]
     labels, papers = samples.labels(AS_RUN)[rows], samples.columns(samples.paper_codes)[rows]
     some = np.random.default_rng(0).choice(len(labels), ROWS, replace=False)
     papers = papers[some][:, np.argsort(-papers.sum(axis=0))[:FEATURES]]  # the commonest, which make the most work
-    study("The paper's network", papers > 0, labels[some], fit_network(papers, labels[some], 0))
-    study("The shipped model", samples.columns(model.card.features)[rows] > 0, labels, lambda x: model.predict(x)[:, 0])
+    combined_apart(papers > 0, labels[some])
+    network = fit_network(papers, labels[some], 0)
+    anchors(papers > 0, lambda rows: network(rows.astype(np.float32)) >= 0.5)
+    combined_apart(samples.features[rows] > 0, labels)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""firmsight cc --instrument as the compiler of an ordinary build."""
+"""firmsight cc as the compiler of an ordinary build."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
-from conftest import DATA, cli, need, run_native
+from conftest import DATA, EXAMPLES, GCC, cli, need, run_native
 
 from firmsight import FirmsightError
 from firmsight.lab.generator.mix import DEFAULT_MIX
@@ -13,6 +14,8 @@ from firmsight.lab.generator.program import generate
 from firmsight.stores.counts import read_counts
 from firmsight.stores.driver import drive
 from firmsight.stores.instrument import instrument
+from firmsight.stores.verify.policies import Policy
+from firmsight.stores.verify.verifier import Verifier
 
 need("gcc", "make")
 
@@ -50,12 +53,26 @@ def test_instrumenting_changes_no_result_with_or_without_junk(write, tmp_path, s
         assert subprocess.check_output([program], cwd=tmp_path, env={"FIRMSIGHT_JUNK": junk}, text=True) == expected
 
 
-def test_a_failed_compile_shows_every_error_and_keeps_the_old_object(write):
-    source = write("void f(void) { one = 1; }\nvoid g(void) { two = 2; }")
-    (old := source.with_suffix(".o")).write_text("old")
-    result = cli("cc", "--instrument", "clang", "-c", source, "-o", old)
-    assert (result.returncode, "'one'" in result.stderr, "'two'" in result.stderr) == (1, True, True)
-    assert old.read_text() == "old"
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("void f(void) { one = 1; }\nvoid g(void) { two = 2; }", []),
+        ("void f(int *p) { int unused; *p = 0; }", ["-Wall", "-Werror"]),
+        ("void f(int *p) { int unused; *p = 0; }", ["-Wall"]),
+        ("void f(int *p) { *p = 0; }", ["-fnonsense"]),
+    ],
+)
+def test_messages_exit_code_and_files_are_the_real_compilers(write, tmp_path, text, flags):
+    def outcome(run):
+        (old := tmp_path / "old.o").write_text("old")
+        result = run("gcc", *flags, "-MD", "-c", source, "-o", old)
+        files = {each.name: each.read_bytes()[: 4 if each == old else None] for each in tmp_path.iterdir()}
+        (tmp_path / "old.d").unlink(missing_ok=True)
+        return result.returncode, result.stderr, files
+
+    source = write(f"#include <stddef.h>\n{text}")
+    real = outcome(lambda *command: subprocess.run(command, capture_output=True, text=True))
+    assert outcome(lambda *command: cli("cc", "--verify", "all", *command)) == real
 
 
 def test_calls_that_compile_nothing_go_to_the_real_compiler(write):
@@ -67,12 +84,73 @@ def test_calls_that_compile_nothing_go_to_the_real_compiler(write):
         assert (ours.returncode, ours.stdout, ours.stderr) == (real.returncode, real.stdout, real.stderr)
 
 
-def test_a_flag_that_clang_lacks_is_named(write, tmp_path):
-    warnings = []
-    drive(
-        "gcc", ["-fno-tree-sra", "-c", str(write("int x;")), "-o", str(tmp_path / "x.o")], instrument, warnings.append
+def compiled(source, *flags):
+    """The warnings under `all`, and whether the object is the one that GCC makes alone."""
+    warnings, ours, theirs = [], source.with_suffix(".o"), source.with_suffix(".gcc.o")
+    assert drive("gcc", [*flags, "-c", str(source), f"-o{ours}"], Verifier(Policy.ALL, 9).rewrite, warnings.append) == 0
+    subprocess.run(["gcc", *flags, "-c", source, "-o", theirs], check=True)
+    return " ".join(warnings), ours.read_bytes() == theirs.read_bytes()
+
+
+def test_a_file_with_no_guard_goes_to_the_users_compiler_untouched(write):
+    assert compiled(write("volatile int x; void f(void) { x = 1; }"), "-O2", "-fno-tree-sra") == ("", True)
+
+
+@pytest.mark.parametrize("flag", ["-fno-tree-sra", "-finline-limit=9", "-flto", "-fstack-usage", "-Wa,-g"])
+def test_a_flag_that_clang_cannot_honour_is_named(write, flag):
+    warnings, is_untouched = compiled(write("int x; void f(void) { x = 1; }"), flag)
+    assert warnings.endswith(f"cannot honour them: {flag}") and not is_untouched
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "cause"),
+    [
+        ("float x; void f(void) { x *= 0.1; }", "-fsingle-precision-constant", "-fsingle-precision-constant"),
+        ("int x; void f(void) { void nested(void) { x = 1; } nested(); }", "-O1", "function definition is not allowed"),
+    ],
+)
+def test_a_file_that_only_gcc_can_compile_is_left_to_it_with_a_warning(write, text, flag, cause):
+    warnings, is_untouched = compiled(write(text), flag)
+    assert "compiled unchanged" in warnings and cause in warnings and is_untouched
+
+
+def test_one_call_may_have_files_with_and_without_guards(tmp_path):
+    (tmp_path / "a.c").write_text("int x; void set(void) { x = 7; }")
+    (tmp_path / "b.c").write_text("extern int x; void set(void); int main(void) { set(); return x; }")
+    for arguments in (["a.c", "b.c", "-o", "direct"], ["-c", "a.c", "b.c"], ["a.o", "b.o", "-o", "linked"]):
+        assert cli("cc", "--verify", "all", "gcc", *arguments, cwd=tmp_path).returncode == 0
+    assert [subprocess.call(tmp_path / name) for name in ("direct", "linked")] == [7, 7]
+
+
+def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
+    need("cmake", GCC)
+    launcher = f"{sys.executable};-m;firmsight;cc;--remarks;--nvm;.nvm"
+    (tmp_path / "CMakeLists.txt").write_text(
+        f'cmake_minimum_required(VERSION 3.13)\nproject(logger C)\nadd_library(logger "{EXAMPLES}/logger.c")'
     )
-    assert warnings == ["left out, as clang does not know them: -fno-tree-sra"]
+    settings = {"SYSTEM_NAME": "Generic", "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY", "C_COMPILER": GCC}
+    settings |= {"C_FLAGS": "-mcpu=cortex-m4 -mthumb -Os", "C_COMPILER_LAUNCHER": launcher}
+    subprocess.run(["cmake", ".", *(f"-DCMAKE_{k}={v}" for k, v in settings.items())], cwd=tmp_path, check=True)
+    first, again = (subprocess.run(["make"], cwd=tmp_path, capture_output=True, text=True) for _ in range(2))
+    assert re.fullmatch(r".*logger.c:\d+:\d+: remark: guarded a store in save, predicted \d+% silent\n", first.stderr)
+    assert (first.returncode, "Building" in again.stdout) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--memory", "core"], "there is no memory 'core'"),
+        (["--memory", "PCM", "--write-cost", "3"], "Give one of them"),
+        (["--write-cost", "nan"], "above 0"),
+        (["--nvm", "0x20-0x10"], "no range of addresses"),
+        (["--nvm", 'a" b'], "no section, variable or range"),
+        (["--verify", "profile"], "--profile FILE"),
+        (["--instrument", "--verify", "all"], "give it alone"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    result = cli("cc", *options, "gcc", "--version")
+    assert result.returncode and message in result.stderr and "Traceback" not in result.stderr
 
 
 def test_counts_of_the_first_format_open_and_a_torn_line_is_named(write):

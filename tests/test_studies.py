@@ -12,7 +12,7 @@ import pandas as pd  # noqa: E402
 from test_store_lab import planted  # noqa: E402
 
 from firmsight import FirmsightError, predict_stores  # noqa: E402
-from firmsight.cli.lab_studies import explain_stores, explain_timing, reproduce_silent_stores  # noqa: E402
+from firmsight.cli.lab_studies import evaluate_savings, explain_stores, explain_timing, reproduce_silent_stores  # noqa: E402
 from firmsight.lab.page import Page  # noqa: E402
 from firmsight.lab.stores import paper_models  # noqa: E402
 from firmsight.lab.stores.rules import AnchorSearch  # noqa: E402
@@ -109,3 +109,13 @@ def test_the_timing_study_finds_planted_stalls_and_true_causes(tmp_path):
 def test_a_timing_dataset_too_small_to_study_is_refused(tmp_path):
     with pytest.raises(FirmsightError, match="too few test programs"):
         explain_timing(tmp_path, DATA / "dataset-v1.parquet")
+
+
+def test_the_energies_of_the_policies_are_what_a_planted_rule_gives(tmp_path):
+    """A quarter of the stores are always silent, and three in eight are silent three times in four."""
+    planted(8000).to_csv(tmp_path / "own.csv", index=False)
+    evaluate_savings(tmp_path, tmp_path / "own.csv")
+    energy = pd.read_csv(tmp_path / "energy-1.csv", index_col=[0, 1]).loc["mean"]["cost 4"]
+    best = 1 - (1 - 1 / 4) / 4 - (3 / 4 - 1 / 4) * 3 / 8
+    expected = {"none": 1, "all": best + 3 / 8 / 4, "rules": 1 - (1 - 1 / 4) / 4, "predicted": best, "oracle": best}
+    assert dict(energy) == pytest.approx(expected, abs=0.015)

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from firmsight.analysis.stores.measured import measure_stores
     from firmsight.analysis.stores.predicted import predict_stores
     from firmsight.analysis.stores.result import Stores
+    from firmsight.analysis.stores.savings import Savings, measure_savings
 
 __all__ = [
     "Estimates",
     "FirmsightError",
     "Profile",
+    "Savings",
     "Stores",
     "estimate_blocks",
+    "measure_savings",
     "measure_stores",
     "predict_cycles",
     "predict_stores",
@@ -38,6 +41,8 @@ _HOMES = {
     "Stores": "stores.result",
     "predict_stores": "stores.predicted",
     "measure_stores": "stores.measured",
+    "Savings": "stores.savings",
+    "measure_savings": "stores.savings",
 }
 
 

@@ -21,6 +21,7 @@ app.add_typer(lab_studies.explain, name="explain")
 app.add_typer(lab_studies.reproduce, name="reproduce")
 app.command("train stores")(lab_stores.train)
 app.command("evaluate stores")(lab_stores.evaluate)
+app.command("evaluate savings")(lab_studies.evaluate_savings)
 
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 

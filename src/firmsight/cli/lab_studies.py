@@ -1,4 +1,4 @@
-"""firmsight lab explain and lab reproduce"""
+"""firmsight lab explain, lab reproduce and lab evaluate savings"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -74,6 +74,30 @@ def explain_timing(
 
     _require_folder(output)
     typer.echo(f"Wrote {study_page(study_timing(data, model, quick, seed, report_step)).write(output)}.")
+
+
+def evaluate_savings(
+    output: Folder = Path("savings-study"),
+    data: Table = None,
+    package: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run this one for the profile policy. Repeat it, or: all.")
+    ] = None,
+    work: Annotated[Path, typer.Option(metavar="DIR", help="For its archives and builds.")] = Path("firmsight-corpus"),
+    validation: Annotated[bool, typer.Option("--validation", help="Score only the validation packages.")] = False,
+    quick: Quick = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Compare the policies of firmsight cc, on packages that their model has not seen."""
+    samples = _samples(data, quick, seed)
+    with needing_lab():
+        from firmsight.lab.savings_study.page import study_page
+        from firmsight.lab.savings_study.study import study_savings
+        from firmsight.lab.stores.recipes import load_recipes
+
+    recipes = load_recipes(() if package == ["all"] else package) if package else []
+    _require_folder(output)
+    energies = study_savings(samples, recipes, work, validation, seed, report_step)
+    typer.echo(f"Wrote {study_page(energies, samples.grouping).write(output)}.")
 
 
 def _samples(data: Path | None, quick: bool, seed: int) -> "Samples":

@@ -1,26 +1,31 @@
 """The entry point. It is the one place where an error becomes a message."""
 
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from firmsight.cli import blocks, cc, lab, stores, time
+from firmsight.cli import blocks, cc, lab, savings, stores, time
 from firmsight.cli.options import ExitCode, complain
 from firmsight.errors import FirmsightError
+
+# Each is one command, since `lab train` and `lab evaluate` themselves take files.
+_OF_THREE_WORDS = ("lab train stores", "lab evaluate stores", "lab evaluate savings")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("time")(time.command)
 app.command("blocks")(blocks.command)
 app.command("stores")(stores.command)
 app.command("cc", context_settings=cc.SETTINGS)(cc.command)
+app.command("savings")(savings.command)
 app.add_typer(lab.app, name="lab")
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version  # slow to import
+
         typer.echo(f"firmsight {version('firmsight')}")
         raise typer.Exit
 
@@ -40,8 +45,7 @@ def _refuse_compiler_flags(arguments: list[str]) -> None:
 
 def main() -> None:
     arguments = sys.argv[1:]
-    # These two commands have names of two words, since `lab train` and `lab evaluate` themselves take files.
-    if arguments[:3] in (["lab", "train", "stores"], ["lab", "evaluate", "stores"]) and not Path("stores").is_file():
+    if " ".join(arguments[:3]) in _OF_THREE_WORDS and not Path(arguments[2]).is_file():
         arguments[1:3] = [" ".join(arguments[1:3])]
     # The parser would mix what follows "--" with the program's files, so the compiler's flags go round it.
     end = arguments.index("--") if "--" in arguments and arguments[0] != "cc" else len(arguments)

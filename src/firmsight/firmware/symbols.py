@@ -62,6 +62,12 @@ class Symbols:
         index = bisect_right(self._starts, address) - 1
         return self.functions[index] if index >= 0 and address < self.functions[index].end else None
 
+    def variable_at(self, address: int) -> str | None:
+        """Its name, with any offset."""
+        variables = (each for named in self._by_name.values() for each in named if not each.is_code)
+        found = next((each for each in variables if each.address <= address < each.end), None)
+        return f"{found.name}+{address - found.address}".removesuffix("+0") if found else None
+
     def function_from(self, label: Symbol) -> Symbol:
         """The code from this label to the end of the function that holds it, or else of its section."""
         holder = self.function_at(label.address)

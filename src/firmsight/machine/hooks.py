@@ -158,11 +158,10 @@ def _on_watched_access(engine: int, access: int, address: int, size: int, value:
     """It runs before the write, so memory still has the old value. Reading a device could change it."""
     event = log.events[log.event_count]
     _record_access(engine, access, address, size, log)
-    event.size = 0
+    event.size = size if address < _DEVICES_START else 0
     if access != UC_MEM_WRITE or address >= _DEVICES_START:
         return
     if _read_memory(engine, address, log.overwritten.ctypes.data, size) == 0:
-        event.size = size
         event.on_stack = _register(engine, log, _SP) - _LONGEST_PUSH <= address < log.stack_top
         if (log.overwritten[0] ^ value) << 64 - 8 * size == 0:
             event.kind = EventKind.SILENT_WRITE.value

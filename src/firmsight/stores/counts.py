@@ -1,5 +1,6 @@
 """The file that an instrumented program adds to: a line of JSON for each of its C files, each time it ends."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +20,15 @@ class Count:
     location: Location
     executions: int = 0
     silent: int = 0
+    bytes: int = 0  # these two only for memset and memcpy
+    silent_bytes: int = 0
+
+
+def source_digests(files: Iterable[str | None]) -> dict[str, str]:
+    """Of those that are there. A change of line endings alone changes none."""
+    paths = (Path(file) for file in set(files) if file)
+    contents = {each.as_posix(): read_file(each, MAX_FILE_BYTES) for each in sorted(paths) if each.is_file()}
+    return {file: hashlib.sha256(content.replace(b"\r", b"")).hexdigest()[:16] for file, content in contents.items()}
 
 
 def read_counts(paths: Iterable[Path]) -> dict[tuple[str, int], Count]:
@@ -46,3 +56,5 @@ def _add(counts: dict[tuple[str, int], Count], record: dict[str, Any], path: Pat
             counts[key] = Count(Location(*place))
         counts[key].executions += int(store["executions"])
         counts[key].silent += int(store["silent"])
+        counts[key].bytes += int(store.get("bytes", 0))
+        counts[key].silent_bytes += int(store.get("silent_bytes", 0))

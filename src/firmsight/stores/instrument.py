@@ -8,10 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
-from firmsight.stores.counts import FORMAT
+from firmsight.stores.counts import FORMAT, source_digests
 from firmsight.stores.ir.llvm import link_privately
 from firmsight.stores.ir.model import Function, Module, Value
 from firmsight.stores.ir.parse import parse
+from firmsight.stores.ir.spelling import operand, resized
 from firmsight.stores.ir.syntax import string_constant
 from firmsight.stores.store import Kind, Store, all_stores
 from firmsight.toolchain.clang import Clang
@@ -39,7 +40,7 @@ def with_counters(ir: str, has_threads: bool) -> str:
     lines = _with_junk(module)
     for number, store in enumerate(stores):
         position = store.instruction.position
-        counting = _counting(store, number, lines[position], _size_type(module), has_threads)
+        counting = _counting(store, number, lines[position], module.layout.word, has_threads)
         lines[position] = "\n".join(counting)
     return "\n".join([*lines, *_tables(module, stores, module_digest(ir))])
 
@@ -51,7 +52,7 @@ def _runtime(clang: Clang) -> str:
 
 def _counting(store: Store, number: int, line: str, size_type: str, has_threads: bool) -> Iterator[str]:
     """The lines that take the place of the store's own."""
-    temporary, pointer = f"%firmsight.{number}", _operand(store.pointer)
+    temporary, pointer = f"%firmsight.{number}", operand(store.pointer)
     if store.kind is Kind.PLAIN:
         # Reading back compares bits, whatever the type. The reads are volatile, or the old one could be undefined.
         read = f"load volatile i{8 * (store.size or 1)}, {pointer}, align 1"
@@ -60,18 +61,18 @@ def _counting(store: Store, number: int, line: str, size_type: str, has_threads:
         yield f"{temporary}.silent = zext i1 {temporary}.same to i32"
         step = "1"
     else:
-        source = _operand(store.value)
+        source = operand(store.value)
         if store.value.type == "i8":
             yield f"{temporary}.byte = zext {source} to i32"
             source = f"i32 {temporary}.byte"
-        yield _resized(f"{temporary}.size", store.length, size_type)
-        check = f"@__firmsight_{store.kind.name.lower()}_is_silent({pointer}, {source}, {size_type} {temporary}.size)"
-        yield f"{temporary}.silent = call i32 {check}"
+        yield f"{temporary}.size = {resized(operand(store.length), size_type)}"
+        arguments = f"{pointer}, {source}, {size_type} {temporary}.size, i32 {number}"
+        yield f"{temporary}.silent = call i32 @__firmsight_{store.kind.name.lower()}_is_silent({arguments})"
         yield f"{temporary}.writes = icmp ne {size_type} {temporary}.size, 0"
         yield f"{temporary}.step = zext i1 {temporary}.writes to i64"
         step = f"{temporary}.step"
     counter = f"{temporary}.counter"
-    yield f"{counter} = getelementptr [2 x i64], ptr @__firmsight_counts, i32 {number}, i32 {temporary}.silent"
+    yield f"{counter} = getelementptr [4 x i64], ptr @__firmsight_counts, i32 {number}, i32 {temporary}.silent"
     if has_threads:
         yield f"{temporary}.count = atomicrmw add ptr {counter}, i64 {step} monotonic"
     else:
@@ -88,15 +89,15 @@ def _with_junk(module: Module) -> list[str]:
     if allocators := "|".join(name for name in _ALLOCATORS if name in module.declared):
         mention = re.compile(rf"@({allocators})(?![\w.$-])")
         lines = [mention.sub(r"@__firmsight_\1", line) if "@" in line else line for line in lines]
-    size_type = _size_type(module)
+    size_type = module.layout.word
     for function in module.functions.values():
         for birth, local in _births(function):
             name, each = f"%firmsight.local{birth.position}", module.layout.shape(local.detail).stride
             count = local.operands[0] if local.operands else Value("1", "constant", size_type)
             lines[birth.position] += (
-                f"\n{_resized(f'{name}.count', count, size_type)}"
+                f"\n{name}.count = {resized(operand(count), size_type)}"
                 f"\n{name}.size = mul {size_type} {name}.count, {each}"
-                f"\ncall void @__firmsight_junk({_operand(local)}, {size_type} {name}.size)"
+                f"\ncall void @__firmsight_junk({operand(local)}, {size_type} {name}.size)"
             )
     return lines
 
@@ -113,26 +114,13 @@ def _tables(module: Module, stores: list[Store], digest: str) -> Iterator[str]:
     def unfinished(**fields: object) -> bytes:
         return json.dumps(fields, separators=(",", ":")).removesuffix("}").encode()
 
-    labels = [unfinished(format=FORMAT, module=digest) + b',"stores":[']
+    sources = source_digests(store.location.file for store in stores)
+    labels = [unfinished(format=FORMAT, module=digest, sources=sources) + b',"stores":[']
     labels += [unfinished(number=number, **vars(store.location)) for number, store in enumerate(stores)]
-    size_type = _size_type(module)
+    size_type = module.layout.word
     yield "@__firmsight_labels = constant " + string_constant(b"\0".join([*labels, b""]))
     yield f"@__firmsight_stores = constant i32 {len(stores)}"
-    yield f"@__firmsight_counts = global [{len(stores)} x [2 x i64]] zeroinitializer, align 8"
-    yield f"declare i32 @__firmsight_fill_is_silent(ptr, i32, {size_type})"
-    yield f"declare i32 @__firmsight_copy_is_silent(ptr, ptr, {size_type})"
+    yield f"@__firmsight_counts = global [{len(stores)} x [4 x i64]] zeroinitializer, align 8"
+    yield f"declare i32 @__firmsight_fill_is_silent(ptr, i32, {size_type}, i32)"
+    yield f"declare i32 @__firmsight_copy_is_silent(ptr, ptr, {size_type}, i32)"
     yield f"declare void @__firmsight_junk(ptr, {size_type})"
-
-
-def _resized(name: str, number: Value, size_type: str) -> str:
-    have, want = int(number.type[1:]), int(size_type[1:])
-    cast = "bitcast" if have == want else "zext" if have < want else "trunc"
-    return f"{name} = {cast} {_operand(number)} to {size_type}"
-
-
-def _size_type(module: Module) -> str:
-    return f"i{module.layout.pointer_bits}"
-
-
-def _operand(value: Value) -> str:
-    return f"{value.type} {value.name}"

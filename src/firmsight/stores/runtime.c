@@ -13,10 +13,11 @@
 #include <malloc.h>
 #endif
 
-enum { NOISY, SILENT, LONGEST_PATH = 4096 };
+enum { NOISY, SILENT, BYTES, SILENT_BYTES, COUNTS };
+enum { WORD = 4, LONGEST_PATH = 4096 };
 
 /* The instrumented file defines these. The labels are a JSON prefix for the record, then one for each store. */
-extern uint64_t __firmsight_counts[][2];
+extern unsigned long long __firmsight_counts[][COUNTS];
 extern const char __firmsight_labels[];
 extern const uint32_t __firmsight_stores;
 
@@ -24,14 +25,26 @@ static char counts_file[LONGEST_PATH];
 static int wants_junk;
 static unsigned fills;
 
-int __firmsight_fill_is_silent(const unsigned char *to, int byte, size_t size)
+/* Also counts the bytes in silent words, since a guard skips each word apart. A fill's source has a step of 0. */
+static int is_silent(const char *to, const char *from, size_t step, size_t size, uint32_t store)
 {
-    return size && to[0] == (unsigned char)byte && memcmp(to, to + 1, size - 1) == 0;
+    size_t silent = 0;
+    for (size_t at = 0; at < size; at += WORD, from += step)
+        if (size - at >= WORD ? memcmp(to + at, from, WORD) == 0 : memcmp(to + at, from, size - at) == 0)
+            silent += size - at >= WORD ? WORD : size - at;
+    __atomic_fetch_add(&__firmsight_counts[store][BYTES], size, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&__firmsight_counts[store][SILENT_BYTES], silent, __ATOMIC_RELAXED);
+    return size && silent == size;
 }
 
-int __firmsight_copy_is_silent(const void *to, const void *from, size_t size)
+int __firmsight_fill_is_silent(const char *to, int byte, size_t size, uint32_t store)
 {
-    return size && memcmp(to, from, size) == 0;
+    return is_silent(to, (char[WORD]){byte, byte, byte, byte}, 0, size, store);
+}
+
+int __firmsight_copy_is_silent(const char *to, const char *from, size_t size, uint32_t store)
+{
+    return is_silent(to, from, WORD, size, store);
 }
 
 /* The byte changes, or copying one fresh object to another would be silent. It is never 0 or -1. */
@@ -89,10 +102,14 @@ static size_t write_record(FILE *record)
     size_t written = 0;
     fputs(label, record);
     for (uint32_t store = 0; store < __firmsight_stores; store++) {
-        unsigned long long silent = __firmsight_counts[store][SILENT], all = silent + __firmsight_counts[store][NOISY];
+        const unsigned long long *counts = __firmsight_counts[store], all = counts[SILENT] + counts[NOISY];
         label += strlen(label) + 1;
-        if (all)
-            fprintf(record, "%s%s,\"executions\":%llu,\"silent\":%llu}", written++ ? "," : "", label, all, silent);
+        if (!all)
+            continue;
+        fprintf(record, "%s%s,\"executions\":%llu,\"silent\":%llu", written++ ? "," : "", label, all, counts[SILENT]);
+        if (counts[BYTES])
+            fprintf(record, ",\"bytes\":%llu,\"silent_bytes\":%llu", counts[BYTES], counts[SILENT_BYTES]);
+        fputc('}', record);
     }
     fputs("]}\n", record);
     return written;

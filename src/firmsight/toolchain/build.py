@@ -20,7 +20,7 @@ Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 _FOLDER = Path(__file__).parent
 _LIBC = _FOLDER / "libc"
 _SOURCE_SUFFIXES = (".c", ".s", ".sx", ".asm")
-_DEFAULT_OPTIMISATION = "-O2"
+DEFAULT_OPTIMISATION = "-O2"
 _LINKER_FLAG = re.compile(r"-l|-L|-Wl,|--?specs=")
 
 
@@ -60,12 +60,21 @@ def load_program(program: Paths, board: Board, cc: str | None, flags: Sequence[s
 
 
 def build(
-    paths: Sequence[Path], image: Path, board: Board, compiler: Compiler, flags: Sequence[str], runs: bool = True
+    paths: Sequence[Path],
+    image: Path,
+    board: Board,
+    compiler: Compiler,
+    flags: Sequence[str],
+    runs: bool = True,
+    sections: Sequence[str] = (),
 ) -> tuple[str, ...]:
-    """Write `image`, with its by-products beside it. Return what a reader of its timings should know."""
+    """Write `image`, with its by-products beside it. Return what a reader of its timings should know.
+
+    Each of `sections` gets the symbols for its start and size, which only GNU ld defines by itself.
+    """
     gcc = gcc_with_newlib() if compiler.is_clang else compiler
     target = target_flags(board, flags)
-    level = next((flag for flag in reversed(flags) if flag.startswith("-O")), _DEFAULT_OPTIMISATION)
+    level = next((flag for flag in reversed(flags) if flag.startswith("-O")), DEFAULT_OPTIMISATION)
     command = [*compiler.command, *target, *(["-idirafter", str(library_headers(gcc))] if compiler.is_clang else [])]
     own_command = [*command, level, "-g", *(flag for flag in flags if not _LINKER_FLAG.match(flag))]
     try:
@@ -74,7 +83,8 @@ def build(
         if gcc or "file not found" not in str(error):
             raise
         raise FirmsightError(f"{error}. If it is a standard header, install {GCC} with newlib.") from error
-    files: list[str | Path] = ["-T", _write_linker_script(image.with_suffix(".ld"), board), *inputs, "-o", image]
+    script = _write_linker_script(image.with_suffix(".ld"), board, sections)
+    files: list[str | Path] = ["-T", script, *inputs, "-o", image]
     assumptions = [f"Built by {compiler.name} with {level}."] if any(map(_is_source, paths)) else []
     if not runs:
         run([zig(), "ld.lld", "--unresolved-symbols=ignore-all", "-e0", "--whole-archive", *files], "linking")
@@ -115,8 +125,10 @@ def _compile(path: Path, output: Path, command: list[str]) -> Path:
     return output
 
 
-def _write_linker_script(path: Path, board: Board) -> Path:
+def _write_linker_script(path: Path, board: Board, sections: Sequence[str]) -> Path:
     code, data = board.code_memory, board.data_memory
     template = Template((_FOLDER / "image.ld").read_text(encoding="utf-8"))
-    path.write_text(template.substitute(code=code.start, code_size=code.size, data=data.start, data_size=data.size))
+    layout = template.substitute(code=code.start, code_size=code.size, data=data.start, data_size=data.size)
+    bounds = (f'".startof.{name}" = ADDR({name}); ".sizeof.{name}" = SIZEOF({name});' for name in sections)
+    path.write_text("\n".join([layout, *bounds]))
     return path

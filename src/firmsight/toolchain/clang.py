@@ -18,17 +18,30 @@ ARM = "arm-none-eabi"
 _COMPILER_NAME = re.compile(r"(?:(.+)-)?(gcc|cc|clang|armclang)(-[\d.]+)?(\.exe)?", re.I)
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)^End of search list", re.S | re.M)
 _CHOOSES_HEADERS = re.compile(r"--?specs=|--sysroot=|-m(?!llvm)|-nostdinc|--target=")
-_REFUSED = re.compile(r"error: (?:unknown argument:?|unsupported option|unsupported argument '.*?' to option) '(.*?)'")
+_REFUSED = re.compile(
+    r"(?:unknown argument:?|unsupported option|unsupported argument '.*?' to option|does not support"
+    r"|optimization flag|unused during compilation:) '(.*?)'"
+)
 _MAY_BE_REFUSED = re.compile(r"-[fg]|-m(?!llvm)|--.*=")
 _CHANGES_NO_IR = re.compile(r"-W|--?specs=|-pedantic|-flto|-f(no-)?diagnostics|-fstack-usage|-save-temps|-g0$")
 # GCC only warns of these, and old code is full of them.
 _LENIENCY = ("-w", "-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-return-type")
 _LENIENCY_WITH_POINTERS = ("-Wno-incompatible-pointer-types", "-Wno-incompatible-function-pointer-types")
-# For GCC on Arm, enums are short and uint32_t is a long. Valid code can depend on either.
+# Where GCC for Arm differs, and valid code or the linker can depend on it: uint32_t is a long, uint_fast8_t an int.
+_INTEGERS_OF_GCC = {"32": ("long", "L"), "_LEAST32": ("long", "L"), "_FAST8": ("int", ""), "_FAST16": ("int", "")}
 _AS_GCC_FOR_ARM = (
-    "-fshort-enums",
-    *(f"-D__{name}32_TYPE__=long int" for name in ("INT", "INT_LEAST")),
-    *(f"-D__U{name}32_TYPE__=long unsigned int" for name in ("INT", "INT_LEAST")),
+    *("-fshort-enums", "-mfloat-abi=soft", "-meabi", "gnu", "-D__WINT_TYPE__=unsigned int"),
+    *("-D__INT32_C(c)=c##L", "-D__UINT32_C(c)=c##UL"),
+    *(
+        flag
+        for name, (kind, suffix) in _INTEGERS_OF_GCC.items()
+        for flag in (
+            f"-D__INT{name}_TYPE__={kind}",
+            f"-D__INT{name}_MAX__=0x7fffffff{suffix}",
+            f"-D__UINT{name}_TYPE__=unsigned {kind}",
+            f"-D__UINT{name}_MAX__=0xffffffffU{suffix}",
+        )
+    ),
 )
 
 
@@ -72,7 +85,9 @@ class Clang:
 
     def for_library(self) -> "Clang":
         """For our own C, which must suit the same processor and take none of the user's macros."""
-        kept = tuple(flag for flag in self.flags if re.match(r"-m(?!llvm)|-fshort-|-fpic|-fPIC", flag))
+        kept = tuple(
+            flag for flag in self.flags if re.match(r"-m(?!llvm|eabi)|-fshort-|-f(no-)?pi[ce]|-ffixed-", flag, re.I)
+        )
         return Clang(self.target, self.headers, (*kept, "-O2", "-g0"))
 
     def with_posix_headers(self) -> "Clang":

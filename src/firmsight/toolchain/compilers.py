@@ -23,8 +23,6 @@ _DIAGNOSTIC = re.compile(r"\berror\b|undefined (reference|symbol)|multiple defin
 class ToolError(FirmsightError):
     """A tool failed. The message has its first complaint."""
 
-    complaints = ""  # all of them
-
 
 @dataclass(frozen=True)
 class Compiler:
@@ -81,6 +79,14 @@ def ask(*command: str) -> str:
 
 def run(command: Sequence[str | Path], doing: str, folder: Path | None = None) -> str:
     """Return the command's output, or raise the first error that it printed."""
+    return _completed(command, doing, folder).stdout
+
+
+def run_for_warnings(command: Sequence[str | Path], doing: str) -> str:
+    return _completed(command, doing, None).stderr
+
+
+def _completed(command: Sequence[str | Path], doing: str, folder: Path | None) -> subprocess.CompletedProcess[str]:
     try:
         result = subprocess.run(
             command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL, cwd=folder
@@ -91,7 +97,5 @@ def run(command: Sequence[str | Path], doing: str, folder: Path | None = None) -
         lines = result.stderr.splitlines() or [f"exit code {result.returncode}"]
         first = next((line for line in lines if _DIAGNOSTIC.search(line)), lines[0])
         cause = re.sub(r"^\S*\bld(\.lld)?: |(fatal )?error: ", "", first.strip(), flags=re.I)
-        failure = ToolError(f"{doing} failed: {cause}")
-        failure.complaints = result.stderr
-        raise failure
-    return result.stdout
+        raise ToolError(f"{doing} failed: {cause}")
+    return result

@@ -22,8 +22,8 @@ class EventKind(IntEnum):
     EXCEPTION_EXIT = auto()
 
 
-_WATCHED_WRITE_FIELDS = [("size", "u1"), ("on_stack", "?")]  # the size is 0 for a write to a device
-EVENT = record([("pc", "u4"), ("value", "u4"), ("kind", "u2"), *_WATCHED_WRITE_FIELDS])
+_WATCHED_FIELDS = [("size", "u1"), ("on_stack", "?")]  # the size is 0 for a device; only a write has the second
+EVENT = record([("pc", "u4"), ("value", "u4"), ("kind", "u2"), *_WATCHED_FIELDS])
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from firmsight.boards.board import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.machine.arguments import Argument
+from firmsight.stores.counts import source_digests
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.source import IR_SUFFIXES, ir_of_source
 from firmsight.stores.tags import Tag, Tagger
@@ -109,6 +110,7 @@ def measure_stores(
         result=counted.result,
         lines=lines,
         regions=tuple(RegionWrites(region, **vars(writes)) for region, writes in counted.regions.items()),
+        sources=source_digests(each.file for each in (*entries, *lines)),
     )
     return predictor.signed(result) if predictor else result
 

@@ -14,7 +14,9 @@ from firmsight.firmware.dwarf import SourceLine, source_lines
 from firmsight.firmware.elf import Firmware
 from firmsight.machine.arguments import prepare_call
 from firmsight.machine.machine import Machine
+from firmsight.machine.outcome import Outcome
 from firmsight.stores.tags import FIRST_COLUMN, Tag
+from firmsight.trace.chunk import Trace
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,9 @@ def measure(
     on_output: Callable[[str], object] | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> Measurement:
-    call = prepare_call(firmware, run.call, run.args)
     tags = _tags(firmware) if is_tagged else {}
     counter = WriteCounter(firmware, nvm_spans(firmware, nvm), lambda address: tags.get(address, address))
-    meter = Meter(firmware, board, None, on_progress, counter.add)
-    machine = Machine(firmware, board, meter, console(on_output), watch_writes=True, junk=junk)
-    outcome = perform(machine, meter, firmware, call, run)
-    flush_console(machine, meter, firmware, outcome)
-
+    outcome, _, machine = watch(firmware, board, run, counter.add, junk, on_output, on_progress)
     counts = counter.counts()
     sources = source_lines(firmware, {address for address, _ in counts})
     openings = source_lines(firmware, {address - OPENING for address, _ in counts if address & OPENING}, opening=True)
@@ -72,6 +69,23 @@ def measure(
     return Measurement(
         outcome.stop.value, error_of(outcome, firmware), outcome.result, regions, sites, machine.assumptions
     )
+
+
+def watch(
+    firmware: Firmware,
+    board: Board,
+    run: Run,
+    listener: Callable[[Trace], None],
+    junk: bool,
+    on_output: Callable[[str], object] | None,
+    on_progress: Callable[[int], None] | None,
+) -> tuple[Outcome, Meter, Machine]:
+    """Make the run, and give `listener` its trace, with the size of each access and whether it was silent."""
+    call, meter = prepare_call(firmware, run.call, run.args), Meter(firmware, board, None, on_progress, listener)
+    machine = Machine(firmware, board, meter, console(on_output), watch_writes=True, junk=junk)
+    outcome = perform(machine, meter, firmware, call, run)
+    flush_console(machine, meter, firmware, outcome)
+    return outcome, meter, machine
 
 
 def _tags(firmware: Firmware) -> dict[int, Tag]:

@@ -69,6 +69,7 @@ class Stores:
     result: int | None = None
     lines: tuple[StoreEntry, ...] | None = None
     regions: tuple[RegionWrites, ...] | None = None
+    sources: dict[str, str] | None = field(default=None, hash=False)
     # When explained:
     base_probability: float | None = None
 

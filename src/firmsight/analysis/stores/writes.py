@@ -15,7 +15,7 @@ from firmsight.trace.chunk import EventKind, Trace
 REGIONS = ("static", "heap", "stack")
 OPENING = 1  # added to a function's address, for a site that is its opening line and no instruction
 _STATIC, _HEAP, _STACK = range(len(REGIONS))
-_SILENT_WRITE = EventKind.SILENT_WRITE.value
+_WRITE, _SILENT_WRITE = EventKind.WRITE.value, EventKind.SILENT_WRITE.value
 # With the names that Arm's run-time ABI, other libraries and linkers' veneers give them.
 _BULK_FUNCTION = re.compile(r"(compiler_rt\.\w+\.|\w*_)?(mem(cpy|set|move|clr)|bzero)([48_.]\w*|Fast|Small)?")
 
@@ -124,7 +124,7 @@ def _follow(
         for index in range(first_events[step], end):
             event = events[index]
             # An instruction that faulted is past the end.
-            if event.kind == EventKind.OPERAND or not event.size or event.pc >= block.end:
+            if event.kind not in (_WRITE, _SILENT_WRITE) or not event.size or event.pc >= block.end:
                 continue
             if not _is_in(spans, event.value):
                 continue

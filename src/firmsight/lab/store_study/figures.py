@@ -5,9 +5,9 @@ from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from firmsight.lab.savings_study.study import WRITE_COSTS
 from firmsight.lab.store_study.study import SIZES, Explained, Study
 
-WRITE_COSTS = (1.02, 2, 4, 10, 75)  # in reads
 MOST_POINTS = 60_000
 
 _TOP = 12

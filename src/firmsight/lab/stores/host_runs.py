@@ -14,6 +14,7 @@ from firmsight.lab.stores.builds import Build
 from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.lab.stores.tally import Counts, Tally
 from firmsight.stores.counts import read_counts
+from firmsight.stores.driver import Rewrite
 from firmsight.stores.instrument import instrument
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import run
@@ -23,25 +24,33 @@ _MOST_SECONDS = 60
 
 
 def run_on_host(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
-    build = Build(root, folder, HOST_COMPILER, [level, *recipe.flags], _compile)
-    library = build.library_of(recipe.files(recipe.library, root))
+    build = host_build(recipe, root, folder, level)
     tally = Tally(failures=build.failures)
-    for program in recipe.every_program(root):
+    for program, line, command in command_lines(recipe, build):
         try:
-            executable = _link(build, program, library)
+            tally.add(program, *_both_ways(command, root))
         except FirmsightError as error:
-            tally.failures.append(f"{program.name}: {error}")
-            continue
-        for line in program.runs:
-            try:
-                tally.add(program.name, *_both_ways(line.replace("{}", shlex.quote(str(executable))), root))
-            except FirmsightError as error:
-                tally.failures.append(f"{program.name}: '{line}' {error}")
+            tally.failures.append(f"{program}: '{line}' {error}")
     return tally
 
 
-def _compile(ir: str, clang: Clang, output: Path) -> None:
-    clang.generate(instrument(ir, clang), output)
+def host_build(recipe: Recipe, root: Path, folder: Path, level: str, rewrite: Rewrite = instrument) -> Build:
+    def compile_rewritten(ir: str, clang: Clang, output: Path) -> None:
+        clang.generate(rewrite(ir, clang) or ir.encode(), output)
+
+    return Build(root, folder, HOST_COMPILER, [level, *recipe.flags], compile_rewritten)
+
+
+def command_lines(recipe: Recipe, build: Build) -> Iterator[tuple[str, str, str]]:
+    """Builds each program in turn. For each of its runs: its name, the recipe's line, and the command."""
+    library = build.library_of(recipe.files(recipe.library, build.root))
+    for program in recipe.every_program(build.root):
+        try:
+            executable = shlex.quote(str(_link(build, program, library)))
+        except FirmsightError as error:
+            build.failures.append(f"{program.name}: {error}")
+            continue
+        yield from ((program.name, line, line.replace("{}", executable)) for line in program.runs)
 
 
 def _link(build: Build, program: Program, library: Path) -> Path:
@@ -56,17 +65,17 @@ def _both_ways(command: str, root: Path) -> Iterator[Counts]:
     """The counts of a run as it is, then of one with junk in fresh memory."""
     for junk in ("0", "1"):
         with tempfile.NamedTemporaryFile(prefix="firmsight-") as file:
-            _run(command, root, {"FIRMSIGHT_COUNTS": file.name, "FIRMSIGHT_JUNK": junk})
+            run_command(command, root, {"FIRMSIGHT_COUNTS": file.name, "FIRMSIGHT_JUNK": junk})
             yield {key: (count.executions, count.silent) for key, count in read_counts([Path(file.name)]).items()}
 
 
-def _run(command: str, root: Path, settings: dict[str, str]) -> None:
+def run_command(command: str, root: Path, settings: dict[str, str]) -> None:
     environment = {"PATH": os.environ["PATH"], "LC_ALL": "C", **settings}  # the rest would vary between computers
     nothing = subprocess.DEVNULL
     process = subprocess.Popen(
         ["sh", "-c", command], cwd=root, env=environment, stdin=nothing, stdout=nothing, stderr=nothing, process_group=0
     )
-    way = " with junk" if settings["FIRMSIGHT_JUNK"] == "1" else ""
+    way = " with junk" if settings.get("FIRMSIGHT_JUNK") == "1" else ""
     try:
         if process.wait(_MOST_SECONDS):
             raise FirmsightError(f"exited with code {process.returncode}{way}")

@@ -1,5 +1,6 @@
 """Anchors for the stores that a model flags, and the list of them that goes into its card."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,10 +44,10 @@ class AnchorSearch:
     def sample(self, rows: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
         return rows[self._chance.permutation(len(rows))[:most]]
 
-    def rule_list(self) -> list[StoreRule]:
+    def rule_list(self, tiers: Sequence[float] = _TIERS) -> list[StoreRule]:
         """The most precise tier first, and within each the rule that adds the most flagged stores."""
         left, rules = self.flagged_rows, []
-        for precision in _TIERS:
+        for precision in tiers:
             anchors = self.anchors(self.sample(left, _MOST_SEARCHES), precision)
             holding = [each.rule for each in anchors if each and each.stated.precision >= precision]
             for rule in fewest_to_cover(holding, left, int(_LEAST_GAIN * len(self.flagged_rows)) + 1):

@@ -1,6 +1,7 @@
 """The sizes of types, and where their members lie."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from firmsight.stores.ir.syntax import split
@@ -25,6 +26,8 @@ class Layout:
     def __init__(self, data_layout: str, named_types: dict[str, str]) -> None:
         pointer = re.search(r"(?:^|-)p0?:(\d+)", data_layout)
         self.pointer_bits = int(pointer[1]) if pointer else 64
+        self.word = f"i{self.pointer_bits}"
+        self.is_big_endian = data_layout.startswith("E")
         stated = {name: int(bits) // 8 for name, bits in re.findall(r"\b([ifv]\d+):(\d+)", data_layout)}
         self._alignments = _DEFAULT_ALIGNMENTS | stated
         self._named_types = named_types
@@ -40,7 +43,16 @@ class Layout:
             return self.pointer_bits
         if kind[:1] == "i" and kind[1:].isdigit():
             return int(kind[1:])
+        if vector := re.fullmatch(r"<(\d+) x (.*)>", kind):
+            return int(vector[1]) * self.bits(vector[2])
         return _FLOAT_BITS.get(kind) or 8 * self.shape(kind).size
+
+    def parts(self, kind: str) -> Sequence[tuple[int, str]]:
+        """The offsets and types in a struct or an array."""
+        shape = self.shape(kind)
+        if not shape.element:
+            return shape.members
+        return [(offset, shape.element) for offset in range(0, shape.size, self.shape(shape.element).stride or 1)]
 
     def _measure(self, kind: str) -> Shape:
         if kind in self._named_types:

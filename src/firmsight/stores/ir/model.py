@@ -10,7 +10,7 @@ from firmsight.stores.ir.metadata import Metadata
 
 _BIT_CASTS = ("trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast")
 CASTS = frozenset((*_BIT_CASTS, "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"))
-_ZEROS = frozenset(("0", "null", "false", "zeroinitializer", "0.000000e+00", "0xK00000000000000000000"))
+ZEROS = frozenset(("0", "null", "false", "zeroinitializer", "0.000000e+00", "0xK00000000000000000000"))
 
 
 @dataclass(eq=False, slots=True)
@@ -30,7 +30,7 @@ class Value:
 
     @property
     def is_zero(self) -> bool:
-        return self.name in _ZEROS
+        return self.name in ZEROS
 
     @property
     def integer(self) -> int | None:
@@ -74,6 +74,7 @@ class Variable:
     initialiser: str  # empty if it is defined elsewhere
     is_constant: bool
     is_internal: bool
+    section: str  # empty unless the source names one
 
 
 @dataclass(eq=False)

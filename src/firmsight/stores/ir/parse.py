@@ -9,6 +9,7 @@ from firmsight.stores.ir.syntax import split, typed, unquote, without_quoted_pun
 
 _SYMBOL = re.compile(r"@([^ (]+)\(")
 _VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant) (.*)")
+_SECTION = re.compile(r', section ("[^"]*")')
 _TARGET = re.compile(r"label (%[^\s,\]]+)")
 _ORDERING = re.compile(r" (syncscope\(\S+\) )?(unordered|monotonic|acquire|release|acq_rel|seq_cst)\b")
 _CALL_PREFIXES = ("tail", "musttail", "notail")
@@ -37,7 +38,8 @@ def parse(text: str) -> Module:
         elif variable := _VARIABLE.match(line):
             kind, initialiser = typed(split(variable[4])[0])
             shared[name] = Value(name, "global", "ptr", detail=kind)
-            variables[shared[name]] = Variable(initialiser, variable[3] == "constant", rest.startswith(_INTERNAL))
+            is_constant, section = variable[3] == "constant", unquote("".join(_SECTION.findall(rest)))
+            variables[shared[name]] = Variable(initialiser, is_constant, rest.startswith(_INTERNAL), section)
         elif rest.startswith("type "):
             named_types[name] = rest.removeprefix("type ")
         else:

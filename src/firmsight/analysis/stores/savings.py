@@ -1,0 +1,189 @@
+"""What each policy of store-verify saves, counted on the final binary."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from firmsight.analysis.run import Content, Run, error_of
+from firmsight.analysis.stores.guarded_builds import Builder
+from firmsight.analysis.stores.measured import measure_stores
+from firmsight.analysis.stores.measurement import watch
+from firmsight.analysis.stores.nvm import nvm_spans
+from firmsight.analysis.stores.predicted import Folder
+from firmsight.analysis.stores.traffic import Traffic
+from firmsight.boards.board import Board, load_board
+from firmsight.errors import FirmsightError
+from firmsight.firmware.dwarf import ValueType, prototype
+from firmsight.firmware.elf import Firmware
+from firmsight.machine.arguments import Argument
+from firmsight.machine.outcome import Outcome, Stop
+from firmsight.stores.verify.memories import write_cost_of
+from firmsight.stores.verify.nvm import parse_nvm
+from firmsight.stores.verify.policies import Policy
+from firmsight.stores.verify.profile import StoreProfile, read_profile
+from firmsight.stores.verify.verifier import Verifier
+from firmsight.toolchain.build import Paths, as_flags, as_paths
+
+CLANG = "clang"  # the build that shows what the change of compiler does by itself
+
+_LEAST_SAVING = 0.01
+_OWN_PROFILE = "The profile was taken on this very run, which flatters it. --profile takes another."
+_ALL_MEMORY = "All writable memory counts as non-volatile, the stack too. --nvm names a part."
+
+
+@dataclass(frozen=True)
+class Build:
+    policy: str
+    guards: int
+    reads: int
+    writes: int
+    bytes_written: int
+    most_written_address: int | None
+    most_written_symbol: str | None
+    most_writes: int
+    energy: float
+    cycles: int
+    code_bytes: int
+    same_result: bool = True
+
+
+@dataclass(frozen=True)
+class Savings:
+    """The fields are those of the JSON report, which docs/reference.md describes."""
+
+    program: str
+    call: str
+    board: str
+    compiler: str
+    nvm: tuple[str, ...]
+    write_cost: float
+    builds: tuple[Build, ...]
+    best: str
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    board: Board
+    run: Run
+    nvm: Sequence[str]
+    write_cost: float
+    on_progress: Callable[[int], None] | None
+
+    def of(self, policy: str, guards: int, firmware: Firmware) -> tuple[Build, tuple[int, str]]:
+        """Also what the program returned and printed."""
+        traffic, printed = Traffic(firmware, nvm_spans(firmware, self.nvm)), list[str]()
+        outcome, meter, _ = watch(firmware, self.board, self.run, traffic.add, False, printed.append, self.on_progress)
+        if error := error_of(outcome, firmware):
+            raise FirmsightError(
+                f"builds can be compared only if they run to the end. In the build '{policy}', {error}"
+            )
+        address, most = max(sorted(traffic.wear.items()), key=lambda item: item[1], default=(None, 0))
+        counted = Build(
+            policy=policy,
+            guards=guards,
+            reads=traffic.reads,
+            writes=traffic.wear.total(),
+            bytes_written=traffic.bytes_written,
+            most_written_address=address,
+            most_written_symbol=None if address is None else firmware.symbols.variable_at(address),
+            most_writes=most,
+            energy=round(traffic.reads + self.write_cost * traffic.wear.total(), 2),
+            cycles=round(meter.calls.cycles),
+            code_bytes=sum(section.size for section in firmware.sections if section.executable),
+        )
+        return counted, (self._comparable_result(outcome, firmware), "".join(printed))
+
+    def _comparable_result(self, outcome: Outcome, firmware: Firmware) -> int:
+        """0 if r0 holds no result, or what may be a pointer, since that moves from build to build."""
+        declared = prototype(firmware, firmware.symbols.require_function(self.run.call).address)
+        is_in_r0 = declared and declared.result not in (None, ValueType.FLOAT, ValueType.DOUBLE)
+        is_address = any(
+            0 <= outcome.result - each.start < each.size for each in (self.board.code_memory, self.board.data_memory)
+        )
+        return outcome.result if outcome.stop is Stop.EXITED or (is_in_r0 and not is_address) else 0
+
+
+def measure_savings(
+    program: Paths,
+    *,
+    call: str = "main",
+    args: Sequence[Argument] = (),
+    setup: str | None = None,
+    load: Mapping[str, Content] | None = None,
+    warm_up: int = 0,
+    board: str | None = None,
+    clock_mhz: float | None = None,
+    max_instructions: int | None = None,
+    nvm: Sequence[str] = (),
+    memory: str | None = None,
+    write_cost: float | None = None,
+    profile: Folder | None = None,
+    model: Folder | None = None,
+    cc: str | None = None,
+    cflags: Sequence[str] = (),
+    on_output: Callable[[str], object] | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> Savings:
+    """Build C files under each policy and run each build, as `firmsight savings` does.
+
+    The arguments that `time_program` also has mean the same. A run that faults or hits its limit is an error.
+    """
+    nvm, run = (nvm,) if isinstance(nvm, str) else tuple(nvm), Run(call, args, setup, load, warm_up, max_instructions)
+    trial = _Trial(load_board(board, clock_mhz), run, nvm, write_cost_of(memory, write_cost), on_progress)
+    builder = Builder(as_paths(program), trial.board, cc, as_flags(cflags))
+    counts, original = read_profile(Path(profile)) if profile else StoreProfile(), builder.build(None)
+    first, expected = trial.of(Policy.NONE.value, 0, original)
+    (on_output or sys.stderr.write)(expected[1])
+    if not profile:
+        measured = measure_stores(program, **vars(run), board=board, nvm=nvm, cflags=builder.flags, on_output=len)
+        counts.add(map(vars, measured.stores), measured.sources or {})
+    warnings, guarded, builds = list[str](), list[str](), [first]
+    verifier = Verifier(Policy.ALL, trial.write_cost, parse_nvm(nvm), Path(model) if model else None, counts)
+    verifier = replace(verifier, warn=warnings.append, on_guard=lambda _, reason: guarded.append(reason))
+    rewrites = {each.value: replace(verifier, policy=each).rewrite for each in Policy if each is not Policy.NONE}
+    sections = [each.name for each in original.sections if each.name in nvm or each.name[1:] in nvm]
+    for name, rewrite in {CLANG: lambda ir, _: ir.encode(), **rewrites}.items():
+        guarded.clear()
+        firmware = builder.build(rewrite, sections)
+        counted, result = trial.of(name, len(guarded), firmware)
+        builds.append(replace(counted, same_result=result == expected))
+    return Savings(
+        program=builder.name,
+        call=call,
+        board=trial.board.name,
+        compiler=builder.compiler.name,
+        nvm=nvm,
+        write_cost=trial.write_cost,
+        builds=tuple(builds),
+        best=_best(builds),
+        assumptions=(*builder.assumptions, *[_ALL_MEMORY] * (not nvm), *[_OWN_PROFILE] * (not profile)),
+        warnings=(*dict.fromkeys(warnings), *_warnings(builds, builder)),
+    )
+
+
+def _best(builds: Sequence[Build]) -> str:
+    """Guards get no credit for what the change of compiler saves. Of those near the least energy, the fastest wins."""
+    unguarded = min(each.energy for each in builds if not each.guards)
+    paying = [
+        each for each in builds if each.guards and each.same_result and each.energy < (1 - _LEAST_SAVING) * unguarded
+    ]
+    near = [each for each in paying if each.energy <= min(e.energy for e in paying) + _LEAST_SAVING * unguarded]
+    return (
+        min(near, key=lambda each: (each.cycles, each.policy != Policy.PREDICTED)).policy if near else Policy.NONE.value
+    )
+
+
+def _warnings(builds: Sequence[Build], builder: Builder) -> list[str]:
+    found = ["Nothing was written to that memory."] * (not builds[0].writes)
+    if differing := [each.policy for each in builds if not each.same_result]:
+        found.append(
+            f"These builds returned or printed something else than {builder.compiler.name}'s: {', '.join(differing)}. "
+            "The program may depend on its compiler, through undefined behaviour, addresses, timing or fused "
+            "floating-point operations (try -ffp-contract=off)."
+        )
+    if builder.clang.refused:
+        found.append(f"Left out, as clang does not know them: {' '.join(builder.clang.refused)}")
+    return found

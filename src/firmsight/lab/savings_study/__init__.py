@@ -1,0 +1,1 @@
+"""The study of what each policy of store-verify saves, on packages that its model has not seen."""

@@ -1,0 +1,50 @@
+"""For each fold, a model and its rules that were made without that fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from firmsight.lab.stores.boosted import Boosted, fit_boosted
+from firmsight.lab.stores.rules import AnchorSearch
+from firmsight.lab.stores.samples import AS_RUN, Samples
+from firmsight.lab.stores.scores import Labels, Matrix, Values
+from firmsight.lab.stores.training import Report
+from firmsight.stores.prediction import EVEN_ODDS
+from firmsight.stores.rules import PRECISION, StoreRule
+from firmsight.stores.verify.policies import anchor_met, expected_share
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    codes: list[str]
+    trees: Boosted
+    rules: list[StoreRule]
+
+    def judge(self, features: Matrix) -> tuple[Values, Labels]:
+        """As the compiler does: each store's expected silent share, and whether it meets an anchor."""
+        stores = [set(compress(self.codes, row)) for row in features.tolist()]
+        shares = map(expected_share, self.trees.predict(self.trees.sums(features))[:, 1], stores)
+        return np.fromiter(shares, float), np.array([anchor_met(self.rules, each) is not None for each in stores], bool)
+
+
+def fold_models(samples: Samples, folds: Sequence[int], seed: int, report: Report) -> dict[int, FoldModel]:
+    """Each is calibrated on what the others predict for their own folds."""
+    features, labels = samples.features, samples.labels(AS_RUN)
+    trees, sums = {}, np.zeros((len(labels), 2))
+    for fold in folds:
+        report(f"Boosted trees, without fold {fold}")
+        seen = samples.to_learn_from & (samples.folds != fold)
+        trees[fold] = fit_boosted(features[seen], samples.shares[AS_RUN][seen], seed)
+        sums[samples.folds == fold] = trees[fold].sums(features[samples.folds == fold])
+    models = {}
+    for fold in folds:
+        report(f"Rules, without fold {fold}")
+        seen = samples.to_learn_from & (samples.folds != fold)
+        others = seen & np.isin(samples.folds, folds)
+        model = trees[fold].calibrated(sums[others], labels[others])
+        flagged = model.predict(model.sums(features[seen]))[:, 0] >= EVEN_ODDS
+        search = AnchorSearch(samples.codes, features[seen] > 0, flagged, labels[seen], seed)
+        models[fold] = FoldModel(samples.codes, model, search.rule_list([PRECISION]))
+    return models

@@ -1,0 +1,1 @@
+"""Store-verify: turns chosen stores into load, compare, store."""

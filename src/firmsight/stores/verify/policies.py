@@ -1,0 +1,32 @@
+"""Which stores are worth a guard."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from firmsight.stores.rules import PRECISION, StoreRule, fits
+
+# Both come from the validation packages.
+_TRUST = 0.8  # the stores that run most are less silent than predicted
+_UNCHANGED_WORDS = 0.3  # their share in a memset or memcpy that changes something
+
+
+class Policy(StrEnum):
+    NONE = "none"
+    ALL = "all"
+    RULES = "rules"
+    PREDICTED = "predicted"
+    PROFILE = "profile"
+
+
+def pays(silent_share: float, write_cost: float) -> bool:
+    """A guard always costs a read, and saves a write when the store is silent."""
+    return silent_share * write_cost > 1
+
+
+def expected_share(predicted_share: float, features: Collection[str]) -> float:
+    """Of the words that a store writes. The model predicts only whether all of a memset or memcpy is silent."""
+    return _TRUST * (predicted_share + (1 - predicted_share) * _UNCHANGED_WORDS * ("Vby" in features))
+
+
+def anchor_met(rules: Sequence[StoreRule], features: Collection[str]) -> StoreRule | None:
+    return next((rule for rule in rules if rule.precision >= PRECISION and fits(rule.terms, features)), None)

@@ -1,0 +1,99 @@
+"""Applies a policy to the IR of one file after another."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from firmsight.stores.counts import source_digests
+from firmsight.stores.ir.metadata import Location
+from firmsight.stores.ir.model import Module
+from firmsight.stores.ir.parse import parse
+from firmsight.stores.store import Store, all_stores
+from firmsight.stores.verify.guards import can_guard, with_guards
+from firmsight.stores.verify.nvm import Placement
+from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, pays
+from firmsight.stores.verify.profile import StoreProfile
+from firmsight.toolchain.clang import Clang
+
+if TYPE_CHECKING:  # the model and the analyses are slow to import, and a build starts this once for each file
+    from firmsight.stores.prediction import StoreModel
+
+Choice = tuple[Store, str]  # and why
+
+
+@dataclass(frozen=True)
+class Verifier:
+    policy: Policy
+    write_cost: float
+    nvm: Sequence[str | range] = ()
+    model_folder: Path | None = None
+    profile: StoreProfile | None = None
+    warn: Callable[[str], object] = len
+    on_guard: Callable[[Location, str], object] | None = None
+
+    def rewrite(self, ir: str, clang: Clang) -> bytes | None:
+        """None if the file needs no change."""
+        module = parse(ir)
+        placement = Placement(module, self.nvm)
+        checks = {store: placement.spans_to_check(store) for store in all_stores(module) if can_guard(store, module)}
+        candidates = {store: spans for store, spans in checks.items() if spans is not None}
+        guards = {}
+        for store, reason in sorted(self._choose(module, list(candidates)), key=lambda each: each[0].location.line):
+            guards[store] = candidates[store]
+            if self.on_guard:
+                self.on_guard(store.location, reason + ", if its address is in that memory" * bool(guards[store]))
+        if not guards and not placement.exports_a_span:
+            return None
+        return with_guards(module, guards, list(placement.definitions(any(guards.values()))), clang)
+
+    def _choose(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
+        if self.policy is Policy.ALL:
+            return ((store, "as all are") for store in stores)
+        by_policy = {Policy.RULES: self._by_rules, Policy.PREDICTED: self._by_model, Policy.PROFILE: self._by_profile}
+        return by_policy[self.policy](module, stores)
+
+    def _by_rules(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
+        for store, features in zip(stores, _features(module, stores), strict=True):
+            if rule := anchor_met(self._model.card.rules, features):
+                yield store, f"by the rule '{', '.join(rule.terms)}'"
+
+    def _by_model(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
+        if not stores or not pays(expected_share(1, ()), self.write_cost):
+            return
+        from firmsight.stores.prediction import feature_matrix
+
+        features = _features(module, stores)
+        predicted = self._model.predict(feature_matrix(features, self._model.card.features))[:, 1].tolist()
+        for store, share in zip(stores, map(expected_share, predicted, features), strict=True):
+            if pays(share, self.write_cost):
+                yield store, f"predicted {share:.0%} silent"
+
+    def _by_profile(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
+        """A store with no counts is left to the model."""
+        assert self.profile is not None
+        files, unmeasured = dict.fromkeys(store.location.file for store in stores), []
+        digests = source_digests(files)
+        for file in files:
+            if self.profile.is_stale_for(file, digests.get(file)):
+                self.warn(f"the profile is stale for {file}, so its stores are predicted. Measure it again.")
+        for store in stores:
+            share = self.profile.share(digests.get(store.location.file), store.location)
+            if share is None:
+                unmeasured.append(store)
+            elif pays(share, self.write_cost):
+                yield store, f"measured {share:.0%} silent"
+        yield from self._by_model(module, unmeasured)
+
+    @cached_property
+    def _model(self) -> "StoreModel":
+        from firmsight.stores.prediction import StoreModel
+
+        return StoreModel(self.model_folder)
+
+
+def _features(module: Module, stores: list[Store]) -> list[tuple[str, ...]]:
+    from firmsight.stores.features.extract import describe_stores
+
+    return list(describe_stores(module, stores))

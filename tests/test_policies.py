@@ -1,0 +1,123 @@
+"""Which stores each policy guards, and what firmsight savings reports of them."""
+
+import json
+import subprocess
+
+import pytest
+from conftest import EXAMPLES, GCC, M7, cli, need
+
+from firmsight import FirmsightError, measure_savings
+from firmsight.stores.driver import drive
+from firmsight.stores.instrument import instrument
+from firmsight.stores.verify.policies import Policy
+from firmsight.stores.verify.profile import read_profile
+from firmsight.stores.verify.verifier import Verifier
+
+need("gcc", GCC)
+
+# Line 4 is silent 7 times in 8, line 5 every other time and line 6 never. Line 7 changes one word in 16.
+KNOWN = """struct big { int word[16]; } saved, now; int rare, half, count;
+__attribute__((noinline)) void step(int i) {
+    now.word[0] = i + 1;
+    rare = (i + 1) / 8;
+    half = (i + 1) / 2;
+    count++;
+    saved = now;
+}
+int main(void) { for (int i = 0; i < 80; i++) step(i); return 0; }
+"""
+
+
+def guarded_lines(source, policy, cost, profile=None, warn=pytest.fail, level="-O2"):
+    lines = set()
+    verifier = Verifier(
+        policy, cost, (), None, profile and read_profile(profile), warn, lambda at, _: lines.add(at.line)
+    )
+    assert drive(GCC, [*M7, level, "-c", str(source), f"-o{source}.o"], verifier.rewrite, pytest.fail) == 0
+    return lines
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """The program, and a profile of each kind."""
+    folder = tmp_path_factory.mktemp("profiles")
+    (source := folder / "known.c").write_text(KNOWN)
+    drive("gcc", [str(source), "-o", str(folder / "host")], instrument, pytest.fail)
+    subprocess.run([folder / "host"], env={"FIRMSIGHT_COUNTS": folder / "host.profile"}, check=True)
+    subprocess.run([GCC, *M7, "-O1", "-g", "--specs=rdimon.specs", source, "-o", folder / "elf"], check=True)
+    for name, program in {"source": source, "elf": folder / "elf"}.items():
+        assert not cli("stores", program, "--measure", "--format", "json", "-o", folder / f"{name}.profile").returncode
+    return source
+
+
+@pytest.mark.parametrize("kind", ["host", "source", "elf"])
+def test_a_profile_guards_the_stores_whose_measured_share_pays(measured, kind):
+    profile = measured.with_name(f"{kind}.profile")
+    assert [guarded_lines(measured, Policy.PROFILE, cost, profile) for cost in (1.02, 1.1, 1.5, 75)] == [
+        set(),
+        {7},
+        {4, 7},
+        {4, 5, 7},
+    ]
+
+
+@pytest.mark.parametrize("kind", ["host", "source", "elf"])
+def test_a_profile_follows_a_file_that_moves_and_is_stale_after_an_edit(measured, tmp_path, kind):
+    profile, warnings = measured.with_name(f"{kind}.profile"), []
+    (copy := tmp_path / measured.name).write_bytes(KNOWN.replace("\n", "\r\n").encode())
+    assert guarded_lines(copy, Policy.PROFILE, 1.5, profile) == {4, 7}
+    copy.write_text("\n" + KNOWN)
+    assert guarded_lines(copy, Policy.PROFILE, 1.5, profile, warnings.append) == set()
+    assert len(warnings) == 1 and f"stale for {copy}" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("executions,silent\n", "damaged, or no profile"),
+        ("[]", "damaged, or no profile"),
+        ('{"format": "firmsight.profile/1"}', "has the format firmsight.profile/1"),
+        ('{"format": "firmsight.stores/1", "stores": [{"file": "a.c", "line": 1}]}', "no counts"),
+    ],
+)
+def test_a_bad_profile_gets_its_cause_named(write, text, message):
+    with pytest.raises(FirmsightError, match=message):
+        read_profile(write(text, ".json"))
+
+
+def test_predictions_guard_more_as_writes_get_dearer_and_rules_guard_a_sure_case(write):
+    source = write(
+        "#include <string.h>\nstruct s { int a, b, c[9]; };\nvoid f(struct s *p) { memset(p, 0, sizeof *p);\n"
+        "p->a = 0; }\nvoid g(struct s *p) { p->b++; }"
+    )
+    cheap, middling, dear = (guarded_lines(source, Policy.PREDICTED, cost, level="-O0") for cost in (1.02, 2, 20))
+    assert (cheap, middling, dear) == (set(), {4}, {3, 4})
+    assert guarded_lines(source, Policy.RULES, 2, level="-O0") == {4}
+
+
+def test_savings_are_what_counting_by_hand_gives(measured):
+    result = measure_savings(measured, nvm=["saved", "rare"], write_cost=10)
+    builds = {each.policy: each for each in result.builds}
+    assert list(builds) == ["none", "clang", "all", "rules", "predicted", "profile"]
+    figures = [
+        (each.reads, each.writes, each.bytes_written, each.energy) for each in (builds["none"], builds["profile"])
+    ]
+    assert figures == [(0, 80 * 17, 80 * 68, 80 * 170), (80 * 17, 80 + 10, 360, 80 * 17 + 900)]
+    assert (builds["all"].most_written_symbol, builds["all"].most_writes) == ("saved", 80)
+    assert builds["all"].cycles > builds["none"].cycles and builds[result.best].guards
+    assert all(each.same_result for each in result.builds) and not result.warnings
+
+
+def test_savings_say_when_guarding_does_not_pay(measured):
+    assert "Guarding does not pay here" in cli("savings", measured, "--nvm", "count").stdout
+
+
+def test_the_logger_saves_most_of_its_energy_with_no_toolchain(no_toolchain):
+    report = json.loads(cli("savings", EXAMPLES / "logger.c", "--nvm", ".nvm", "--format", "json").stdout)
+    energies = {each["policy"]: each["energy"] for each in report["builds"]}
+    assert report["best"] == "predicted" and energies["predicted"] < energies["none"] / 4
+
+
+def test_a_build_with_another_result_is_named_and_fails_the_command(write):
+    result = cli("savings", write("int x; int main(void) { x = 0; return __GNUC__; }"))
+    assert result.returncode == 1 and "returned or printed something else" in result.stderr
