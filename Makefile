@@ -8,6 +8,7 @@ demo: $(VENV)/.base
 	$(BIN)/firmsight time examples/fir.c --top 5
 	$(BIN)/firmsight blocks examples/fir.c --function fir_q15
 	$(BIN)/firmsight stores examples/thermostat.c --measure --top 5
+	$(BIN)/firmsight savings examples/logger.c --nvm .nvm
 
 test: $(VENV)/.test
 	$(BIN)/pytest $(PYTEST_FLAGS)
@@ -23,6 +24,7 @@ benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/footprint.py
 	$(BIN)/python benchmarks/inference.py
 	$(BIN)/python benchmarks/store_analysis.py
+	$(BIN)/python benchmarks/guarded_build.py
 	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1  # with their dependencies comes spaCy
 	$(BIN)/python benchmarks/explanations.py
 

@@ -64,7 +64,7 @@ def time_asm(write):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="check 200 to 300 generated programs, not a dozen")
+    parser.addoption("--thorough", action="store_true", help="check hundreds of generated programs, not a dozen")
 
 
 def pytest_generate_tests(metafunc):

@@ -17,7 +17,7 @@ def study_page(energies: pd.DataFrame, grouping: str) -> Page:
         f"Each {grouping} is held out from the model that judges it. The oracle picks each store knowing the counts of "
         "the very run. Counts on the host are from silicon and those on Cortex-M are simulated; no energy is measured."
     )
-    ways = sorted(set(energies.built), key=lambda way: (not way.startswith("host"), way == TWO_INPUTS, way))
+    ways = sorted(set(energies.built), key=lambda way: (not way.startswith("host"), TWO_INPUTS in way, way))
     page.figure(
         "energy", _plots(energies, [ways[0], *{TWO_INPUTS} & {*ways}]), "Each policy's energy, by the cost of a write"
     )

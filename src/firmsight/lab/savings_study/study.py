@@ -26,6 +26,7 @@ from firmsight.stores.verify.profile import read_profile
 
 WRITE_COSTS = (1.02, 2, 4, 10, 75)  # in reads
 ORACLE, TWO_INPUTS = "oracle", "host -O0, profiled on another input"
+LIKE_INPUTS = f"{TWO_INPUTS} that ran the stores of 90% of the writes"
 
 _WORD = 4
 
@@ -47,7 +48,7 @@ def study_savings(
     rows = [row for fold, model in models.items() for row in _of_table(samples, fold, model)]
     for name, programs in runs.items():
         report(f"Profiles of {name}")
-        rows += [(TWO_INPUTS, name, *row) for paths in programs for row in _of_runs(paths, models[fold_of(name)])]
+        rows += [(way, name, *row) for paths in programs for way, *row in _of_runs(paths, models[fold_of(name)])]
     frame = pd.DataFrame(rows, columns=["built", "group", "policy", "cost", "energy"])
     return frame.groupby(["built", "group", "policy", "cost"], sort=False).mean().reset_index()
 
@@ -88,7 +89,7 @@ def _of_table(samples: Samples, fold: int, model: FoldModel) -> Iterator[tuple[o
         yield from ((way, group, *row) for row in stores.energies())
 
 
-def _of_runs(paths: Sequence[Path], model: FoldModel) -> Iterator[tuple[str, float, float]]:
+def _of_runs(paths: Sequence[Path], model: FoldModel) -> Iterator[tuple[object, ...]]:
     """Each run of a program, with the profile of the one before it. Here memset and memcpy count word by word."""
 
     @cache
@@ -103,9 +104,11 @@ def _of_runs(paths: Sequence[Path], model: FoldModel) -> Iterator[tuple[str, flo
         for (module, store), count in counts.items():
             expected, meets_a_rule = (each[store] for each in judged(module))
             measured = profile.share(digests.get(count.location.file), count.location)
-            writes, silent = (
-                (count.bytes / _WORD, count.silent_bytes / _WORD) if count.bytes else (count.executions, count.silent)
-            )
-            rows.append((writes, silent / writes, expected, meets_a_rule, expected if measured is None else measured))
+            writes = count.bytes / _WORD or count.executions
+            share = count.silent_bytes / count.bytes if count.bytes else count.silent / count.executions
+            rows.append((writes, share, expected, meets_a_rule, np.nan if measured is None else measured))
         *columns, profiled = map(np.array, zip(*rows, strict=True))
-        yield from _Stores(*columns).energies(profiled)
+        stores, is_unseen = _Stores(*columns), np.isnan(profiled)
+        is_alike = np.average(is_unseen, weights=stores.writes) <= 0.1
+        for row in stores.energies(np.where(is_unseen, stores.expected_shares, profiled)):
+            yield from ((way, *row) for way in [TWO_INPUTS, *[LIKE_INPUTS] * bool(is_alike)])
