@@ -122,6 +122,16 @@ def test_one_call_may_have_files_with_and_without_guards(tmp_path):
     assert [subprocess.call(tmp_path / name) for name in ("direct", "linked")] == [7, 7]
 
 
+def test_guarded_firmware_links_with_no_warning_but_for_memory_that_is_not_guarded(write, tmp_path):
+    need(GCC)
+    source = write("int saved; volatile int boots; void _start(void) { saved = boots++; }")
+    (start := tmp_path / "other.s").write_text("nop")
+    command = [GCC, "-mcpu=cortex-m4", "-nostdlib", source, start, "-o", tmp_path / "elf", "-Wl,--fatal-warnings"]
+    right, typo, volatile = (cli("cc", "--verify", "all", "--nvm", n, *command) for n in ("saved", ".nvmm", "boots"))
+    assert (right.returncode, right.stderr) == (0, "")
+    assert "no section or variable '.nvmm'" in typo.stderr and "only as volatile" in volatile.stderr
+
+
 def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
     need("cmake", GCC)
     launcher = f"{sys.executable};-m;firmsight;cc;--remarks;--nvm;.nvm"
@@ -144,6 +154,7 @@ def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
         (["--write-cost", "nan"], "above 0"),
         (["--nvm", "0x20-0x10"], "no range of addresses"),
         (["--nvm", 'a" b'], "no section, variable or range"),
+        (["ccache"], "ccache stands between"),
         (["--verify", "profile"], "--profile FILE"),
         (["--instrument", "--verify", "all"], "give it alone"),
     ],

@@ -108,6 +108,16 @@ def test_savings_are_what_counting_by_hand_gives(measured):
     assert all(each.same_result for each in result.builds) and not result.warnings
 
 
+def test_a_profile_spares_the_pointers_that_never_reached_that_memory(write):
+    source = write(
+        "int saved[9], other[9];\n__attribute__((noinline)) void keep(int *p) { *p = 0; }\n"
+        "__attribute__((noinline)) void clear(int *p) { *p = 0; }\n"
+        "int main(void) { for (int i = 0; i < 9; i++) keep(saved + i), clear(other + i); return 0; }"
+    )
+    builds = {each.policy: (each.guards, each.writes) for each in measure_savings(source, nvm=["saved"]).builds}
+    assert (builds["none"], builds["all"], builds["profile"]) == ((0, 9), (2, 0), (1, 0))
+
+
 def test_savings_say_when_guarding_does_not_pay(measured):
     assert "Guarding does not pay here" in cli("savings", measured, "--nvm", "count").stdout
 
@@ -121,3 +131,4 @@ def test_the_logger_saves_most_of_its_energy_with_no_toolchain(no_toolchain):
 def test_a_build_with_another_result_is_named_and_fails_the_command(write):
     result = cli("savings", write("int x; int main(void) { x = 0; return __GNUC__; }"))
     assert result.returncode == 1 and "returned or printed something else" in result.stderr
+    assert "no verdict" in result.stdout

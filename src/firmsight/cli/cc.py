@@ -1,7 +1,8 @@
 """firmsight cc"""
 
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from firmsight.cli import guarding
 from firmsight.cli.options import complain
 from firmsight.report.plain import place, printable
 from firmsight.stores.verify.policies import Policy
+
+if TYPE_CHECKING:
+    from firmsight.stores.ir.metadata import Location
 
 SETTINGS = {"allow_interspersed_args": False}  # all that follows the compiler's name is the compiler's
 
@@ -45,27 +49,27 @@ def command(
 
         raise typer.Exit(drive(compiler, arguments or [], rewrite, _warn))
     from firmsight.stores.verify.memories import write_cost_of
-    from firmsight.stores.verify.nvm import parse_nvm
+    from firmsight.stores.verify.nvm import names_missing_from, parse_nvm
     from firmsight.stores.verify.profile import read_profile
     from firmsight.stores.verify.verifier import Verifier
+    from firmsight.toolchain.command_line import parse_command_line
 
-    policy = _policy(verify, profile)
-    verifier = Verifier(
-        policy,
-        write_cost_of(memory, write_cost),
-        parse_nvm(nvm or ()),
-        model,
-        read_profile(profile) if profile else None,
-        _warn,
-        (lambda at, why: _remark(f"{place(at.file, at.line)}:{at.column}", at.function, why)) if remarks else None,
-    )
-    raise typer.Exit(drive(compiler, arguments or [], None if policy is Policy.NONE else verifier.rewrite, _warn))
+    policy, cost, places = _policy(verify, profile), write_cost_of(memory, write_cost), parse_nvm(nvm or ())
+    counts = read_profile(profile) if profile else None
+    verifier = Verifier(policy, cost, places, model, counts, _warn, _remark if remarks else None)
+    code = drive(compiler, arguments or [], None if policy is Policy.NONE else verifier.rewrite, _warn)
+    if code == 0 and places and (program := parse_command_line(arguments or []).linked_program):
+        for name in names_missing_from(program, places):
+            _warn(f"{program} has no section or variable '{name}', so that --nvm guards nothing.")
+    raise typer.Exit(code)
 
 
 def _policy(verify: Policy | None, profile: Path | None) -> Policy:
     policy = verify or (Policy.PROFILE if profile else Policy.PREDICTED)
-    if (policy is Policy.PROFILE) != bool(profile):
-        raise typer.BadParameter("--verify profile and --profile FILE go together.")
+    if policy is Policy.PROFILE and not profile:
+        raise typer.BadParameter("--verify profile needs --profile FILE.")
+    if policy is not Policy.PROFILE and profile:
+        raise typer.BadParameter(f"--verify {policy} uses no profile. Leave out --verify or --profile.")
     return policy
 
 
@@ -73,5 +77,7 @@ def _warn(message: str) -> None:
     complain("firmsight: warning", message)
 
 
-def _remark(where: str, function: str, reason: str) -> None:
-    typer.echo(printable(f"{where}: remark: guarded a store in {function}, {reason}"), err=True)
+@cache  # inlining and unrolling make copies of a store
+def _remark(at: "Location", reason: str) -> None:
+    where = f"{place(at.file, at.line)}:{at.column}".removesuffix(":0")
+    typer.echo(printable(f"{where}: remark: guarded a store in {at.function}, {reason}"), err=True)

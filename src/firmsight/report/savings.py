@@ -31,13 +31,18 @@ def savings_text(result: Savings) -> str:
 
 
 def _verdict(result: Savings) -> list[str]:
-    original, best = result.builds[0], next(each for each in result.builds if each.policy == result.best)
+    builds = {each.policy: each for each in result.builds}
+    original, best = result.builds[0], builds[result.best]
+    if not all(each.same_result for each in result.builds):
+        return ["There is no verdict, since the builds do not all give the same result."]
     if best is original:
         return ["Guarding does not pay here: no policy takes 1% off the memory's energy in the better unguarded build."]
     losing = [each.policy for each in result.builds if each.guards and each.energy >= original.energy]
     return [
         f"Best is --verify {best.policy}: memory energy {_change(best.energy, original.energy)}, "
-        f"cycles {_change(best.cycles, original.cycles)}, code {best.code_bytes - original.code_bytes:+,} bytes.",
+        f"cycles {_change(best.cycles, original.cycles)} ({_change(best.cycles, builds[CLANG].cycles)} against "
+        f"'{CLANG}'), code {best.code_bytes - original.code_bytes:+,} bytes.",
+        *(["firmsight stores --measure --format json makes its profile."] if best.policy == "profile" else []),
         *([f"Guarding does not pay under: {', '.join(losing)}."] if losing else []),
     ]
 

@@ -16,6 +16,7 @@ _DESKTOP = "That code ran on a desktop processor. Expect less on firmware, and u
 _ALWAYS_THERE = ("file", "line", "function")
 _NO_COLUMN = ("features", "attributions")
 _STRONGEST = 3
+_IMPLIED = {"Ozr": "Rzr", "Hpr": "Hsm", "Kas": "Ksm"}  # the second says nothing that the first does not
 _COUNT_HEADINGS = ("executions", "silent", "share", "bytes", "silent bytes")
 
 
@@ -107,7 +108,7 @@ def _reasons(result: Stores, top: int) -> list[Iterable[str]]:
     paragraphs: list[Iterable[str]] = []
     for each in _without_copies(_flagged(result))[: top or None]:
         where = f"{place(each.file, each.line)}, in {each.function}"
-        strongest = list((each.attributions or {}).items())[:_STRONGEST]
+        strongest = _strongest(each.attributions or {})
         paragraphs.append(
             [
                 printable(
@@ -119,6 +120,13 @@ def _reasons(result: Stores, top: int) -> list[Iterable[str]]:
             ]
         )
     return paragraphs or [["No store is flagged, so there is nothing to explain. --recall 0.8 flags more."]]
+
+
+def _strongest(attributions: dict[str, float]) -> list[tuple[str, float]]:
+    merged = dict(attributions)
+    for term in _IMPLIED.keys() & attributions.keys():
+        merged[term] += merged.pop(_IMPLIED[term], 0)
+    return sorted(merged.items(), key=lambda item: -item[1])[:_STRONGEST]
 
 
 def _rule(each: StoreEntry) -> str:

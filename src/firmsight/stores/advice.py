@@ -9,17 +9,17 @@ _ADVICE = (
     (["Bvo"], "It is volatile or atomic, so the write itself may matter. Leave it unless you know that it does not."),
     (["Usm", "Geq"], "The memory is known to hold this value here. See whether the store can go."),
     (["Hpr"], "An earlier store, memset or calloc has written this value. See whether one of the two can go."),
-    (["Kas"], "Every caller in this file has written this value already. See whether one of the writes can go."),
+    (["Kas"], "Code in this file writes this value before it calls here. If nothing else calls, one write can go."),
     (["Hsm", "Ksm"], "This value was written here before. If nothing changes it in between, one of the writes can go."),
-    (["Lbo"], "Each iteration writes the same value to the same place. See whether it can move out of the loop."),
+    (["Lbo"], "Its loop repeats this very write. If nothing changes the memory in between, once is enough."),
     (
         ["Wis, Sl0, not Flp"],
         "Start-up code has given the global this value. The store is needed only if this code runs after a change.",
     ),
-    (["Hsk", "Hhp", "Ksk", "Khp"], "It initialises fresh memory, which holds this value only by chance. Keep it."),
+    (["Hsk", "Hhp", "Ksk", "Khp"], "It may initialise fresh memory, which holds this value by chance. Keep it."),
     (["Uor", "Uan", "Ubf", "Ub0", "Umx"], "The update often changes nothing. Write the result only if it differs."),
 )
-_OTHERWISE = "If writes to this memory are dear, compare first, and write only a value that differs."
+_OTHERWISE = "If writes to this memory are dear, write only a value that differs, as firmsight cc does."
 
 
 def advice_for(features: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.stores.source import ir_of_source
-from firmsight.toolchain.clang import Clang, clang_for
+from firmsight.toolchain.clang import Clang, clang_for, is_c_compiler
 from firmsight.toolchain.command_line import CommandLine, parse_command_line
 from firmsight.toolchain.compilers import BUNDLED, ToolError, ask, run_for_warnings, zig
 
@@ -30,6 +30,8 @@ _NEEDS_ITS_COMPILER = re.compile(
 
 def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn: Callable[[str], object]) -> int:
     """Do what the compiler would, and return its exit code. It gets every file that is not rewritten."""
+    if arguments and is_c_compiler(arguments[0]):
+        raise FirmsightError(f"{compiler} stands between firmsight cc and the compiler. Leave it out, or put it first.")
     real, model = _real_compiler(compiler)
     command = parse_command_line(arguments)
     is_refused = command.stage and command.output and len(command.sources + command.others) > 1

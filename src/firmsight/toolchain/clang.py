@@ -52,6 +52,7 @@ class Clang:
     flags: tuple[str, ...]
     folder: Path | None = None  # where it runs
     refused: tuple[str, ...] = ()  # the user's flags that it does not know
+    is_for_arm_gcc: bool = False
 
     @property
     def level(self) -> str:
@@ -74,6 +75,8 @@ class Clang:
             files = ["-x", language, str(source), "-o", str(draft.absolute())]
             command = [*self._command(), "-Xclang", "-disable-llvm-passes", stage, *files]
             run(command, f"generating {output.name}", self.folder)
+            if self.is_for_arm_gcc:
+                draft.write_bytes(_without_stack_note(draft.read_bytes()))
 
     def assembly_of(self, ir: str) -> str:
         with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
@@ -112,7 +115,8 @@ def clang_for(compiler: str, flags: Sequence[str], folder: Path | None = None) -
     kept = [flag for flag in flags if not _CHANGES_NO_IR.match(flag) or flag.startswith("-Wp,")]
     refused = _refused(target, tuple(flag for flag in kept if _MAY_BE_REFUSED.match(flag)))
     accepted = [flag for flag in kept if flag not in refused]
-    return Clang(target, headers, (*(_AS_GCC_FOR_ARM if is_gcc_for_arm else ()), *accepted), folder, refused)
+    own = _AS_GCC_FOR_ARM if is_gcc_for_arm else ()
+    return Clang(target, headers, (*own, *accepted), folder, refused, is_gcc_for_arm)
 
 
 def target_of(compiler: str, flags: Sequence[str]) -> str:
@@ -122,6 +126,11 @@ def target_of(compiler: str, flags: Sequence[str]) -> str:
     if not target:
         raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
     return ARM if re.fullmatch(r"arm-(\w+-)?(none|zephyr)-eabi", target) else target
+
+
+def _without_stack_note(code: bytes) -> bytes:
+    """GCC's objects lack this empty section, and GNU ld warns of a mixture. Clang has no flag for it, so rename it."""
+    return b".note.firmsight".join(code.rsplit(b".note.GNU-stack", 1))
 
 
 def _installed(compiler: str) -> str | None:

@@ -42,6 +42,11 @@ class CommandLine:
     def makes_code(self) -> bool:
         return bool(self.sources) and self.stage not in _MAKES_NO_CODE and self.output != "-"
 
+    @property
+    def linked_program(self) -> Path | None:
+        is_linking = not self.stage and (self.sources or self.others) and {"-shared", "-r"}.isdisjoint(self.words)
+        return Path(self.output or "a.out") if is_linking else None
+
 
 def parse_command_line(arguments: Sequence[str], folder: Path = Path()) -> CommandLine:
     """`arguments` follow the compiler's name."""

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.stores.ir.model import ZEROS, Module, Value
@@ -32,6 +34,21 @@ def parse_nvm(names: Sequence[str]) -> list[str | range]:
     if odd := [each for each in parsed if isinstance(each, str) and not _NAME.fullmatch(each)]:
         raise FirmsightError(f"'{odd[0]}' is no section, variable or range. Give --nvm once for each.")
     return list(dict.fromkeys(parsed))
+
+
+def names_missing_from(program: Path, nvm: Sequence[str | range]) -> list[str]:
+    """The sections and variables that a linked ELF lacks. Of a stripped one, only sections can be told."""
+    from elftools.common.exceptions import ELFError  # slow to import
+    from elftools.elf.elffile import ELFFile
+
+    with suppress(OSError, ELFError), program.open("rb") as file:
+        elf = ELFFile(file)
+        tables = list(elf.iter_sections("SHT_SYMTAB"))
+        symbols = {symbol.name for table in tables for symbol in table.iter_symbols()}  # type: ignore[attr-defined]
+        known = {part for name in symbols for part in name.split(".")}  # a function's static has a prefix or a suffix
+        known |= {name for section in elf.iter_sections() for name in (section.name, section.name.lstrip("."))}
+        return [each for each in nvm if isinstance(each, str) and each not in known and (tables or each[0] == ".")]
+    return []
 
 
 class Placement:

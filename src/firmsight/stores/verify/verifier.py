@@ -1,6 +1,6 @@
 """Applies a policy to the IR of one file after another."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from firmsight.stores.counts import source_digests
 from firmsight.stores.ir.metadata import Location
 from firmsight.stores.ir.model import Module
 from firmsight.stores.ir.parse import parse
+from firmsight.stores.rules import in_words
 from firmsight.stores.store import Store, all_stores
 from firmsight.stores.verify.guards import can_guard, with_guards
 from firmsight.stores.verify.nvm import Placement
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # the model and the analyses are slow to import, and a build 
     from firmsight.stores.prediction import StoreModel
 
 Choice = tuple[Store, str]  # and why
+Checks = Mapping[Store, list[str]]  # the spans that its address must be checked against, if any
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,13 @@ class Verifier:
         """None if the file needs no change."""
         module = parse(ir)
         placement = Placement(module, self.nvm)
-        checks = {store: placement.spans_to_check(store) for store in all_stores(module) if can_guard(store, module)}
-        candidates = {store: spans for store, spans in checks.items() if spans is not None}
+        checks = {store: placement.spans_to_check(store) for store in all_stores(module)}
+        candidates = {store: spans for store, spans in checks.items() if spans is not None and can_guard(store, module)}
+        inside = [store for store, spans in checks.items() if spans == []]
+        if self.nvm and inside and candidates.keys().isdisjoint(inside):
+            self.warn(f"{module.metadata.source_file} writes that memory only as volatile or atomic, so unguarded.")
         guards = {}
-        for store, reason in sorted(self._choose(module, list(candidates)), key=lambda each: each[0].location.line):
+        for store, reason in sorted(self._choose(module, candidates), key=lambda each: each[0].location.line):
             guards[store] = candidates[store]
             if self.on_guard:
                 self.on_guard(store.location, reason + ", if its address is in that memory" * bool(guards[store]))
@@ -48,16 +53,17 @@ class Verifier:
             return None
         return with_guards(module, guards, list(placement.definitions(any(guards.values()))), clang)
 
-    def _choose(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
+    def _choose(self, module: Module, checks: Checks) -> Iterator[Choice]:
         if self.policy is Policy.ALL:
-            return ((store, "as all are") for store in stores)
-        by_policy = {Policy.RULES: self._by_rules, Policy.PREDICTED: self._by_model, Policy.PROFILE: self._by_profile}
-        return by_policy[self.policy](module, stores)
+            return ((store, "under the policy all") for store in checks)
+        if self.policy is Policy.PROFILE:
+            return self._by_profile(module, checks)
+        return (self._by_rules if self.policy is Policy.RULES else self._by_model)(module, list(checks))
 
     def _by_rules(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
         for store, features in zip(stores, _features(module, stores), strict=True):
             if rule := anchor_met(self._model.card.rules, features):
-                yield store, f"by the rule '{', '.join(rule.terms)}'"
+                yield store, f"since it {'; '.join(map(in_words, rule.terms))}"
 
     def _by_model(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
         if not stores or not pays(expected_share(1, ()), self.write_cost):
@@ -70,19 +76,19 @@ class Verifier:
             if pays(share, self.write_cost):
                 yield store, f"predicted {share:.0%} silent"
 
-    def _by_profile(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
-        """A store with no counts is left to the model."""
+    def _by_profile(self, module: Module, checks: Checks) -> Iterator[Choice]:
+        """A store with no counts is left to the model, unless nothing shows that it ever writes that memory."""
         assert self.profile is not None
-        files, unmeasured = dict.fromkeys(store.location.file for store in stores), []
+        files, unmeasured = dict.fromkeys(store.location.file for store in checks), []
         digests = source_digests(files)
-        for file in files:
-            if self.profile.is_stale_for(file, digests.get(file)):
-                self.warn(f"the profile is stale for {file}, so its stores are predicted. Measure it again.")
-        for store in stores:
+        stale = [file for file in files if self.profile.is_stale_for(file, digests.get(file))]
+        for file in stale:
+            self.warn(f"the profile is stale for {file}, so its stores are predicted. Measure it again.")
+        for store, spans in checks.items():
             share = self.profile.share(digests.get(store.location.file), store.location)
-            if share is None:
+            if share is None and (not spans or store.location.file in stale):
                 unmeasured.append(store)
-            elif pays(share, self.write_cost):
+            elif share and pays(share, self.write_cost):
                 yield store, f"measured {share:.0%} silent"
         yield from self._by_model(module, unmeasured)
 
