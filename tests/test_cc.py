@@ -125,7 +125,7 @@ def test_one_call_may_have_files_with_and_without_guards(tmp_path):
 def test_guarded_firmware_links_with_no_warning_but_for_memory_that_is_not_guarded(write, tmp_path):
     need(GCC)
     source = write("int saved; volatile int boots; void _start(void) { saved = boots++; }")
-    (start := tmp_path / "other.s").write_text("nop")
+    (start := tmp_path / "other.s").write_text("nop\n")
     command = [GCC, "-mcpu=cortex-m4", "-nostdlib", source, start, "-o", tmp_path / "elf", "-Wl,--fatal-warnings"]
     right, typo, volatile = (cli("cc", "--verify", "all", "--nvm", n, *command) for n in ("saved", ".nvmm", "boots"))
     assert (right.returncode, right.stderr) == (0, "")

@@ -29,6 +29,7 @@ APART void put_bits(struct bits *to, unsigned n) { to->middle = n; to->low = n; 
 APART void put_packed(struct packed *to, uint32_t n) { to->word = n; to->real = -(double)n; to->half = n >> 8; }
 APART void put_pair(struct pair *to, struct pair value) { struct pair *volatile copy = &value; *to = *copy; }
 APART void put_pointers(char **to, char *from) { to[0] = from + 1; to[1] = from + 2; }
+APART void step_pointers(char **both) { both[0]++; both[1]++; }
 APART void *move(void *to, const void *from, size_t size) { return memmove(to, from, size); }
 APART void *copy(void *to, const void *from, size_t size) { return memcpy(to, from, size); }
 APART void *fill(void *to, int byte, size_t size) { return memset(to, byte, size); }
@@ -85,8 +86,9 @@ int main(int count, char **words)
     const double reals[] = {-0.0, 0.0, __builtin_nan("1"), __builtin_nan("2"), 1, 1 + 0x1p-52};
     for (int i = 0; i < 6; i++)
         put_double(&real, reals[i]), SHOW(real);
-    char *pointers[2], text[] = "abc";
+    char *pointers[2], text[] = "abcde";
     put_pointers(pointers, text);
+    step_pointers(pointers);
     raise_flag(fresh(0)), printf("%d", flag);
     raise_flag(fresh(3)), printf("%d %s %s\n", flag, pointers[0], pointers[1]);
     bulk();

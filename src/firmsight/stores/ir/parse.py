@@ -95,7 +95,9 @@ class _FunctionReader:
         op, _, rest = text.partition(" ")
         if op in _CALL_PREFIXES:
             op, _, rest = rest.partition(" ")
+        used_as = value.type  # a use states the type, where a definition only suggests it: it may give a vector
         self._fill(value, op, _ORDERING.sub("", rest) if rest.startswith("atomic ") else rest)
+        value.type = used_as or value.type
         return value
 
     def _fill(self, value: Value, op: str, rest: str) -> None:
@@ -143,7 +145,7 @@ class _FunctionReader:
     def _value(self, kind: str, name: str) -> Value:
         if name[0] == "%":
             value = self._locals.get(name) or self._locals.setdefault(name, Value(name))
-            value.type = value.type or kind
+            value.type = kind or value.type
             return value
         key = name if name[0] == "@" else f"{kind} {name}"
         if key not in self._shared:
