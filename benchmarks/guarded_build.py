@@ -2,13 +2,19 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from footprint import measured, seconds
 from store_analysis import CORPUS
 
+from firmsight.analysis.stores.predicted import collection_paused
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.recipes import load_recipes
+from firmsight.stores.driver import drive
+from firmsight.stores.verify.memories import write_cost_of
+from firmsight.stores.verify.policies import Policy
+from firmsight.stores.verify.verifier import Verifier
 from firmsight.toolchain.clang import target_of
 from firmsight.toolchain.compilers import zig
 
@@ -30,11 +36,17 @@ def compare(name, folder):
     for policy in ("all", "predicted"):
         taken = build_seconds([*OURS, "--verify", policy, "gcc"], *job)
         print(f"  {policy}: {taken:.1f} s, {taken / plain:.1f}x that")
+    verifier, start = Verifier(Policy.PREDICTED, write_cost_of(None, None)), time.perf_counter()
+    with collection_paused():
+        for source in job[1]:
+            drive("gcc", ["-O2", *flags, "-c", str(source), f"-o{job[2]}"], verifier.rewrite, print)
+    taken = time.perf_counter() - start
+    print(f"  predicted, all in one process, with no start-up: {taken:.1f} s, {taken / plain:.1f}x that")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for name in ("lz4", "libzstd", "lua5.4", "zlib"):
+        for name in ("libzstd", "lua5.4", "zlib"):
             compare(name, Path(scratch))
         (source := Path(scratch) / "tiny.c").write_text("void f(int *p) { *p = 0; }")
         tiny = ["-O2", "-c", source, "-o", source.with_suffix(".o")]

@@ -1,5 +1,7 @@
 """firmsight cc"""
 
+import atexit
+import gc
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,6 +40,9 @@ def command(
     As in: make CC="firmsight cc --nvm .mram arm-none-eabi-gcc". With --instrument, a program for this computer adds
     its counts to firmsight-counts.jsonl whenever it ends.
     """
+    # A build starts this once for each file, and collecting garbage would take a fifth of that short life.
+    gc.disable()
+    atexit.register(gc.freeze)
     from firmsight.stores.driver import drive
 
     if instrument:
