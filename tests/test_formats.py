@@ -7,6 +7,9 @@ import pytest
 from conftest import DATA, EXAMPLES, cli, need
 
 from firmsight import FirmsightError, predict_cycles, predict_stores
+from firmsight.stores.counts import source_digests
+from firmsight.stores.ir.metadata import Location
+from firmsight.stores.verify.profile import read_profile
 
 
 def shape(value):
@@ -22,6 +25,7 @@ def shape(value):
         (["time", EXAMPLES / "sort.c"], "profile-v1.json"),
         (["blocks", EXAMPLES / "sort.c"], "blocks-v1.json"),
         (["stores", EXAMPLES / "thermostat.c", "--measure", "--nvm", ".nvm"], "stores-v1.json"),
+        (["savings", EXAMPLES / "thermostat.c", "--nvm", ".nvm"], "savings-v1.json"),
     ],
 )
 def test_reports_keep_every_field_of_the_first_format(command, sample):
@@ -67,6 +71,13 @@ def test_a_model_of_stores_of_the_first_format_predicts_what_it_did(write):
     stores = predict_stores(source, model=DATA / "store-model-v1").stores
     assert [each.probability for each in stores] == pytest.approx([0.9953, 0.001, 0], abs=2e-4)
     assert [each.silent_share for each in stores] == pytest.approx([0.9959, 0.1262, 0.6441], abs=2e-4)
+
+
+@pytest.mark.parametrize("sample", ["store-profile-v1.json", "store-profile-v1.jsonl"])
+def test_a_profile_of_the_first_format_still_knows_its_source(write, sample):
+    source = write("int x;\nint main(void) { for (int i = 0; i < 4; i++) x = i / 2; }\n")
+    (digest,) = source_digests([str(source)]).values()
+    assert read_profile(DATA / sample).share(digest, Location("", 2, 48, "main")) == 0.75
 
 
 def test_a_model_of_a_later_format_is_refused(tmp_path):

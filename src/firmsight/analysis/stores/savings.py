@@ -165,14 +165,14 @@ def measure_savings(
 
 
 def _best(builds: Sequence[Build]) -> str:
-    """Guards get no credit for what the change of compiler saves. Of those near the least energy, the fastest wins."""
+    """Guards get no credit for what the change of compiler saves. Of those near the least energy, the fewest guards win."""
     unguarded = min(each.energy for each in builds if not each.guards)
     paying = [
         each for each in builds if each.guards and each.same_result and each.energy < (1 - _LEAST_SAVING) * unguarded
     ]
     near = [each for each in paying if each.energy <= min(e.energy for e in paying) + _LEAST_SAVING * unguarded]
     return (
-        min(near, key=lambda each: (each.cycles, each.policy != Policy.PREDICTED)).policy if near else Policy.NONE.value
+        min(near, key=lambda each: (each.guards, each.policy != Policy.PREDICTED)).policy if near else Policy.NONE.value
     )
 
 
