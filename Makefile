@@ -11,7 +11,7 @@ demo: $(VENV)/.base
 	$(BIN)/firmsight savings examples/logger.c --nvm .nvm
 
 test: $(VENV)/.test
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

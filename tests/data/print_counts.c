@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-extern uint64_t __firmsight_counts[][2];
+extern uint64_t __firmsight_counts[][4];
 extern const uint32_t __firmsight_stores;
 int main(void);
 

@@ -165,7 +165,7 @@ def measure_savings(
 
 
 def _best(builds: Sequence[Build]) -> str:
-    """Guards get no credit for what the change of compiler saves. Of those near the least energy, the fewest guards win."""
+    """Guards get no credit for what the change of compiler saves. Among near equals, the fewest guards win."""
     unguarded = min(each.energy for each in builds if not each.guards)
     paying = [
         each for each in builds if each.guards and each.same_result and each.energy < (1 - _LEAST_SAVING) * unguarded
