@@ -14,8 +14,9 @@ for _, mode in ipairs { "generational", "incremental" } do
     local v <close> = Vector.new(i, 2.5, 0x10)
     weak[v], values[i] = { v + v, -v, v .. "x", #v, v < v, v <= 1, v(), v & 1 }, v
     if i % 3 == 0 and not (i > 99 or i == 6) then goto continue end
-    values["k" .. i] = function() return v:sum() // 2 % 7 ^ 2 / i * fold(3, i) - 1.5 end
-    values["k" .. i]()
+    local closure = function() return v:sum() // 2 % 7 ^ 2 / i * fold(3, i) - 1.5 end
+    values["k" .. i] = closure
+    closure()
     ::continue::
   end
   collectgarbage()
