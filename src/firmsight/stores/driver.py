@@ -46,12 +46,16 @@ def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn
                     made[source] = draft
             except ToolError as error:
                 obstacles.append(f"{source} is compiled unchanged, since {error}")
-        if made and (dropped := [*clang.refused, *filter(_HAS_NO_EFFECT.match, command.flags)]):
+        if made and (dropped := unhonoured(clang, command.flags)):
             warn(f"left out for {', '.join(made)}, as clang cannot honour them: {' '.join(dropped)}")
         code = _finish(real, command, made) if made else subprocess.call([*real, *arguments])
     for obstacle in obstacles if code == 0 else ():  # otherwise the compiler has said what is wrong
         warn(obstacle)
     return code
+
+
+def unhonoured(clang: Clang, flags: Sequence[str]) -> list[str]:
+    return [*clang.refused, *filter(_HAS_NO_EFFECT.match, flags)]
 
 
 def _compile(source: str, draft: Path, command: CommandLine, clang: Clang, rewrite: Rewrite) -> bool:

@@ -19,11 +19,8 @@ from firmsight.toolchain.compilers import GCC, find_compiler, gcc_with_newlib, t
 
 class Builder:
     def __init__(self, paths: Sequence[Path], board: Board, cc: str | None, flags: Sequence[str]) -> None:
-        self.name, self.compiler, self.flags = (
-            " ".join(map(str, paths)),
-            find_compiler(cc),
-            [DEFAULT_OPTIMISATION, *flags],
-        )
+        self.name = " ".join(map(str, paths))
+        self.compiler, self.flags = find_compiler(cc), [DEFAULT_OPTIMISATION, *flags]
         self.assumptions: tuple[str, ...] = ()
         self._paths, self._board = paths, board
         self._sources = [path for path in paths if path.suffix.lower() == ".c"]
@@ -36,7 +33,8 @@ class Builder:
         theirs = parse_command_line(self.flags).flags
         model = GCC if self.compiler.is_clang else self.compiler.command[0]
         self.clang = clang_for(model, [*target_flags(board, theirs), "-g", *theirs])
-        if self.compiler.is_clang and not gcc_with_newlib():
+        self._lacks_gcc = self.compiler.is_clang and not gcc_with_newlib()
+        if self._lacks_gcc:
             self.clang = replace(self.clang, headers=(str(library_headers(None)),))
         self._irs: dict[Path, str] = {}
 
@@ -49,7 +47,7 @@ class Builder:
                     made[source] = Path(scratch) / f"{number}-guarded-user.o"
                     self.clang.generate(code, made[source])
             inputs, image = [made.get(path, path) for path in self._paths], Path(scratch) / "program.elf"
-            bounded = () if gcc_with_newlib() or not self.compiler.is_clang else sections
+            bounded = sections if self._lacks_gcc else ()
             assumptions = build(inputs, image, self._board, self.compiler, self.flags, sections=bounded)
             self.assumptions = self.assumptions or assumptions
             return load_elf(image, self.name)

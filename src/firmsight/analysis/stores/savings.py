@@ -18,6 +18,7 @@ from firmsight.firmware.dwarf import ValueType, prototype
 from firmsight.firmware.elf import Firmware
 from firmsight.machine.arguments import Argument
 from firmsight.machine.outcome import Outcome, Stop
+from firmsight.stores.driver import unhonoured
 from firmsight.stores.verify.memories import write_cost_of
 from firmsight.stores.verify.nvm import parse_nvm
 from firmsight.stores.verify.policies import Policy
@@ -167,13 +168,13 @@ def measure_savings(
 def _best(builds: Sequence[Build]) -> str:
     """Guards get no credit for what the change of compiler saves. Among near equals, the fewest guards win."""
     unguarded = min(each.energy for each in builds if not each.guards)
-    paying = [
-        each for each in builds if each.guards and each.same_result and each.energy < (1 - _LEAST_SAVING) * unguarded
-    ]
-    near = [each for each in paying if each.energy <= min(e.energy for e in paying) + _LEAST_SAVING * unguarded]
-    return (
-        min(near, key=lambda each: (each.guards, each.policy != Policy.PREDICTED)).policy if near else Policy.NONE.value
-    )
+    margin = _LEAST_SAVING * unguarded
+    paying = [each for each in builds if each.guards and each.same_result and each.energy < unguarded - margin]
+    if not paying:
+        return Policy.NONE.value
+    least = min(each.energy for each in paying)
+    near = (each for each in paying if each.energy <= least + margin)
+    return min(near, key=lambda each: (each.guards, each.policy != Policy.PREDICTED)).policy
 
 
 def _warnings(builds: Sequence[Build], builder: Builder) -> list[str]:
@@ -184,6 +185,6 @@ def _warnings(builds: Sequence[Build], builder: Builder) -> list[str]:
             "The program may depend on its compiler, through undefined behaviour, addresses, timing or fused "
             "floating-point operations (try -ffp-contract=off)."
         )
-    if builder.clang.refused:
-        found.append(f"Left out, as clang does not know them: {' '.join(builder.clang.refused)}")
+    if dropped := unhonoured(builder.clang, builder.flags):
+        found.append(f"Left out for files with guards, as clang cannot honour them: {' '.join(dropped)}")
     return found

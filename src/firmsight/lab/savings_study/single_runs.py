@@ -22,9 +22,8 @@ def single_runs(recipe: Recipe, work: Path) -> Iterator[list[Path]]:
     folder = work / recipe.name / "O0" / f"runs-{fingerprint(recipe)}"
     if not (done := folder / "done").exists():
         # Every program runs, since one may make another's input.
-        for number, (program, _, command) in enumerate(
-            command_lines(recipe, host_build(recipe, root, folder.parent, "-O0"))
-        ):
+        build = host_build(recipe, root, folder.parent, "-O0")
+        for number, (program, _, command) in enumerate(command_lines(recipe, build)):
             with suppress(FirmsightError), replacing(folder / f"{fingerprint(program)}-{number:04}.jsonl") as draft:
                 draft.touch()
                 run_command(command, root, {"FIRMSIGHT_COUNTS": str(draft)})
