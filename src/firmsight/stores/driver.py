@@ -12,7 +12,7 @@ from pathlib import Path
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.stores.source import ir_of_source
-from firmsight.toolchain.clang import Clang, clang_for, is_c_compiler
+from firmsight.toolchain.clang import HAS_NO_EFFECT, Clang, clang_for, is_c_compiler
 from firmsight.toolchain.command_line import CommandLine, parse_command_line
 from firmsight.toolchain.compilers import BUNDLED, ToolError, ask, run_for_warnings, zig
 
@@ -20,7 +20,6 @@ Rewrite = Callable[[str, Clang], bytes | None]  # from a file's IR to text or bi
 
 _SYSTEM_COMPILER = "cc"
 _EMISSION = re.compile(r"(?<=emissionKind: )\w+")
-_HAS_NO_EFFECT = re.compile(r"-flto|-fstack-usage|-save-temps|-Wa,")
 # Without these, or with clang's idea of them, a program could give other results or fail to link.
 _NEEDS_ITS_COMPILER = re.compile(
     r"--coverage|-f(profile-(arcs|generate)|test-coverage|sanitize=|single-precision-constant|call-(saved|used)-|plugin"
@@ -46,16 +45,12 @@ def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn
                     made[source] = draft
             except ToolError as error:
                 obstacles.append(f"{source} is compiled unchanged, since {error}")
-        if made and (dropped := unhonoured(clang, command.flags)):
+        if made and (dropped := clang.unhonoured(command.flags)):
             warn(f"left out for {', '.join(made)}, as clang cannot honour them: {' '.join(dropped)}")
         code = _finish(real, command, made) if made else subprocess.call([*real, *arguments])
     for obstacle in obstacles if code == 0 else ():  # otherwise the compiler has said what is wrong
         warn(obstacle)
     return code
-
-
-def unhonoured(clang: Clang, flags: Sequence[str]) -> list[str]:
-    return [*clang.refused, *filter(_HAS_NO_EFFECT.match, flags)]
 
 
 def _compile(source: str, draft: Path, command: CommandLine, clang: Clang, rewrite: Rewrite) -> bool:
@@ -71,7 +66,7 @@ def _compile(source: str, draft: Path, command: CommandLine, clang: Clang, rewri
 
 def _check_with(real: list[str], source: str, command: CommandLine, unused: Path) -> None:
     """The user's compiler still reads the file, so that warnings, -Werror and the dependency file are its own."""
-    flags = [flag for flag in command.flags if not _HAS_NO_EFFECT.match(flag)]
+    flags = [flag for flag in command.flags if not HAS_NO_EFFECT.match(flag)]
     flags += ["-Qunused-arguments"] * any("clang" in Path(word).name for word in real)
     checking = [
         *real,

@@ -14,6 +14,7 @@ from firmsight.files import replacing
 from firmsight.toolchain.compilers import ask, run, zig
 
 ARM = "arm-none-eabi"
+HAS_NO_EFFECT = re.compile(r"-flto|-fstack-usage|-save-temps|-Wa,")  # on code made from IR, though a user expects one
 
 _COMPILER_NAME = re.compile(r"(?:(.+)-)?(gcc|cc|clang|armclang)(-[\d.]+)?(\.exe)?", re.I)
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)^End of search list", re.S | re.M)
@@ -23,7 +24,7 @@ _REFUSED = re.compile(
     r"|optimization flag|unused during compilation:) '(.*?)'"
 )
 _MAY_BE_REFUSED = re.compile(r"-[fg]|-m(?!llvm)|--.*=")
-_CHANGES_NO_IR = re.compile(r"-W|--?specs=|-pedantic|-flto|-f(no-)?diagnostics|-fstack-usage|-save-temps|-g0$")
+_CHANGES_NO_IR = re.compile(rf"-W|--?specs=|-pedantic|-f(no-)?diagnostics|-g0$|{HAS_NO_EFFECT.pattern}")
 # GCC only warns of these, and old code is full of them.
 _LENIENCY = ("-w", "-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-return-type")
 _LENIENCY_WITH_POINTERS = ("-Wno-incompatible-pointer-types", "-Wno-incompatible-function-pointer-types")
@@ -82,6 +83,9 @@ class Clang:
         with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
             self.generate(ir.encode(), assembly := Path(scratch) / "code.s", "-S")
             return assembly.read_text(encoding="utf-8", errors="replace")
+
+    def unhonoured(self, users_flags: Sequence[str]) -> list[str]:
+        return [*self.refused, *filter(HAS_NO_EFFECT.match, users_flags)]
 
     def with_flags(self, *flags: str) -> "Clang":
         return replace(self, flags=(*self.flags, *flags))

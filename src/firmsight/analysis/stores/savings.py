@@ -18,7 +18,6 @@ from firmsight.firmware.dwarf import ValueType, prototype
 from firmsight.firmware.elf import Firmware
 from firmsight.machine.arguments import Argument
 from firmsight.machine.outcome import Outcome, Stop
-from firmsight.stores.driver import unhonoured
 from firmsight.stores.verify.memories import write_cost_of
 from firmsight.stores.verify.nvm import parse_nvm
 from firmsight.stores.verify.policies import Policy
@@ -185,6 +184,6 @@ def _warnings(builds: Sequence[Build], builder: Builder) -> list[str]:
             "The program may depend on its compiler, through undefined behaviour, addresses, timing or fused "
             "floating-point operations (try -ffp-contract=off)."
         )
-    if dropped := unhonoured(builder.clang, builder.flags):
+    if dropped := builder.clang.unhonoured(builder.flags):
         found.append(f"Left out for files with guards, as clang cannot honour them: {' '.join(dropped)}")
     return found

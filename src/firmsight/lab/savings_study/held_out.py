@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from firmsight.lab.stores.boosted import Boosted, fit_boosted
+from firmsight.lab.stores.boosted import Boosted
 from firmsight.lab.stores.rules import AnchorSearch
 from firmsight.lab.stores.samples import AS_RUN, Samples
 from firmsight.lab.stores.scores import Labels, Matrix, Values
-from firmsight.lab.stores.training import Report
+from firmsight.lab.stores.training import Report, cross_calibrated
 from firmsight.stores.prediction import EVEN_ODDS
 from firmsight.stores.rules import PRECISION, StoreRule
 from firmsight.stores.verify.policies import anchor_met, expected_share
@@ -30,20 +30,11 @@ class FoldModel:
 
 
 def fold_models(samples: Samples, folds: Sequence[int], seed: int, report: Report) -> dict[int, FoldModel]:
-    """Each is calibrated on what the others predict for their own folds."""
-    features, labels = samples.features, samples.labels(AS_RUN)
-    trees, sums = {}, np.zeros((len(labels), 2))
-    for fold in folds:
-        report(f"Boosted trees, without fold {fold}")
-        seen = samples.to_learn_from & (samples.folds != fold)
-        trees[fold] = fit_boosted(features[seen], samples.shares[AS_RUN][seen], seed)
-        sums[samples.folds == fold] = trees[fold].sums(features[samples.folds == fold])
-    models = {}
-    for fold in folds:
+    features, labels, models = samples.features, samples.labels(AS_RUN), {}
+    trees, _ = cross_calibrated(samples, AS_RUN, folds, seed, report)
+    for fold, model in trees.items():
         report(f"Rules, without fold {fold}")
         seen = samples.to_learn_from & (samples.folds != fold)
-        others = seen & np.isin(samples.folds, folds)
-        model = trees[fold].calibrated(sums[others], labels[others])
         flagged = model.predict(model.sums(features[seen]))[:, 0] >= EVEN_ODDS
         search = AnchorSearch(samples.codes, features[seen] > 0, flagged, labels[seen], seed)
         models[fold] = FoldModel(samples.codes, model, search.rule_list([PRECISION]))

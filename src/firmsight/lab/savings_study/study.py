@@ -14,7 +14,7 @@ from firmsight.lab.savings_study.single_runs import has_several_inputs, single_r
 from firmsight.lab.stores.recipes import Recipe
 from firmsight.lab.stores.samples import AS_RUN, Samples
 from firmsight.lab.stores.scores import Labels, Values
-from firmsight.lab.stores.table import TEST_FOLDS, VALIDATION, fold_of
+from firmsight.lab.stores.table import fold_of
 from firmsight.lab.stores.training import Report
 from firmsight.stores.counts import read_counts, source_digests
 from firmsight.stores.features.extract import describe_stores
@@ -36,7 +36,7 @@ def study_savings(
 ) -> pd.DataFrame:
     """A row for each way of building, group, policy and cost, with its energy as a share of that with no guard."""
     samples.require_both_classes(AS_RUN)
-    folds = [fold for fold in ((VALIDATION,) if on_validation else TEST_FOLDS) if (samples.folds == fold).any()]
+    folds = samples.scored_folds(on_validation)
     if len(set(samples.folds)) < 2 or not folds:
         raise FirmsightError(f"the table has too few {samples.grouping}s to hold some out. Measure more code.")
     runs = {}

@@ -6,19 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.stores.boosted import Boosted, fit_boosted
+from firmsight.lab.stores.boosted import fit_boosted
 from firmsight.lab.stores.paper_models import PAPER_MODELS, uncorrelated_columns
 from firmsight.lab.stores.samples import AS_RUN, JUNK, Samples
 from firmsight.lab.stores.scores import Labels, Score, Values, calibration_error, conflicting_share, score
-from firmsight.lab.stores.table import TEST_FOLDS, VALIDATION
-from firmsight.lab.stores.training import Report, held_out_sums
+from firmsight.lab.stores.training import Report, cross_calibrated
 from firmsight.stores.prediction import StoreModel
 
 ZERO_RULE = "it stores zero"
 OURS = {AS_RUN: "boosted trees", JUNK: "boosted trees, junk label"}
 
 _OFTEN = 10
-_UNCALIBRATED = Boosted(0, ())
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class StoreEvaluation:
 def evaluate_designs(samples: Samples, on_validation: bool, seed: int, report: Report) -> StoreEvaluation:
     """Train every model anew for each split. The first way of building in the table is the paper's."""
     samples.require_both_classes(AS_RUN)
-    folds = [fold for fold in ((VALIDATION,) if on_validation else TEST_FOLDS) if (samples.folds == fold).any()]
+    folds = samples.scored_folds(on_validation)
     main, scored = samples.ways == samples.ways[0], np.isin(samples.folds, folds)
     if not samples.labels(AS_RUN)[main & scored].any():
         raise FirmsightError("no store of the held-out folds is always silent, so there is nothing to score.")
@@ -83,7 +81,7 @@ def evaluate_designs(samples: Samples, on_validation: bool, seed: int, report: R
             samples, main & ~unseen, unseen, seed, report, f"without fold {fold}"
         ).items():
             probabilities[name][unseen] = values
-    ours = {label: _cross_calibrated(samples, label, folds, seed, report) for label in samples.shares}
+    ours = {label: _held_out_predictions(samples, label, folds, seed, report) for label in samples.shares}
     probabilities |= {OURS[label]: predictions[:, 0] for label, predictions in ours.items()}
     held_out = "validation" if on_validation else "held out"
     return _evaluation(
@@ -156,16 +154,11 @@ def _paper_scores(
     return scores
 
 
-def _cross_calibrated(samples: Samples, label: str, folds: Sequence[int], seed: int, report: Report) -> Values:
-    """Each fold is calibrated on the other held-out ones, so its own labels play no part."""
-    sums = held_out_sums(samples, samples.features, label, folds, seed, report)
+def _held_out_predictions(samples: Samples, label: str, folds: Sequence[int], seed: int, report: Report) -> Values:
+    models, sums = cross_calibrated(samples, label, folds, seed, report)
     predictions = np.zeros_like(sums)
-    for fold in folds:
-        unseen = samples.folds == fold
-        others = np.isin(samples.folds, folds) & ~unseen & samples.to_learn_from
-        predictions[unseen] = _UNCALIBRATED.calibrated(sums[others], samples.labels(label)[others]).predict(
-            sums[unseen]
-        )
+    for fold, model in models.items():
+        predictions[samples.folds == fold] = model.predict(sums[samples.folds == fold])
     return predictions
 
 

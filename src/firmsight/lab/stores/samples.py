@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
 from firmsight.lab.stores.scores import Labels, Values
-from firmsight.lab.stores.table import HOST, SHIPPED, StoreTable, fold_of, load_table
+from firmsight.lab.stores.table import HOST, SHIPPED, TEST_FOLDS, VALIDATION, StoreTable, fold_of, load_table
 from firmsight.stores.features.catalogue import PAPER_CODES
 
 AS_RUN, JUNK = "as-run", "junk"
@@ -38,6 +38,9 @@ class Samples:
     def random_fifth(self, seed: int) -> Labels:
         """The test rows of the paper's split."""
         return np.random.default_rng(seed).random(len(self.features)) < 0.2
+
+    def scored_folds(self, on_validation: bool) -> list[int]:
+        return [fold for fold in ((VALIDATION,) if on_validation else TEST_FOLDS) if (self.folds == fold).any()]
 
     def labels(self, label: str) -> Labels:
         return np.equal(self.shares[label], 1)

@@ -1,6 +1,6 @@
 """Trains a model of stores, and calibrates it on code that it has not seen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ _BACKGROUND = 32  # stores; explaining one takes as many passes
 _FEWEST_FLAGGED = 10  # for a precision that means anything
 
 
-def held_out_sums(
+def _held_out(
     samples: Samples,
     features: Matrix,
     label: str,
@@ -28,17 +28,29 @@ def held_out_sums(
     seed: int,
     report: Report,
     start: Boosted | None = None,
-) -> Values:
-    """For each store of these folds, the sums of a model that has not seen its fold."""
-    sums = np.full((len(features), len(SETTINGS)), np.nan)
+) -> tuple[dict[int, Boosted], Values]:
+    """For each of these folds a model that has not seen it, and for each of their stores that model's sums."""
+    models, sums = {}, np.full((len(features), len(SETTINGS)), np.nan)
     for fold in folds:
         report(f"Boosted trees, {label} label, without fold {fold}")
         unseen = samples.folds == fold
         seen = samples.to_learn_from & ~unseen
         if not seen.any():
             raise FirmsightError(f"every {samples.grouping} of the table falls into one fold. It needs more of them.")
-        sums[unseen] = fit_boosted(features[seen], samples.shares[label][seen], seed, start).sums(features[unseen])
-    return sums
+        models[fold] = fit_boosted(features[seen], samples.shares[label][seen], seed, start)
+        sums[unseen] = models[fold].sums(features[unseen])
+    return models, sums
+
+
+def cross_calibrated(
+    samples: Samples, label: str, folds: Sequence[int], seed: int, report: Report
+) -> tuple[dict[int, Boosted], Values]:
+    """As `_held_out`, with each model calibrated on the other held-out folds, so its own labels play no part."""
+    models, sums = _held_out(samples, samples.features, label, folds, seed, report)
+    for fold in folds:
+        others = np.isin(samples.folds, folds) & (samples.folds != fold) & samples.to_learn_from
+        models[fold] = models[fold].calibrated(sums[others], samples.labels(label)[others])
+    return models, sums
 
 
 def train(
@@ -49,7 +61,7 @@ def train(
     start = Boosted.of_onnx(start_from.network, len(codes)) if start_from else None
     features, rows = samples.columns(codes), samples.to_learn_from
     shares, labels = samples.shares[label][rows], samples.labels(label)[rows]
-    sums = held_out_sums(samples, features, label, np.unique(samples.folds[rows]), seed, report, start)[rows]
+    sums = _held_out(samples, features, label, np.unique(samples.folds[rows]), seed, report, start)[1][rows]
     report("Boosted trees, on all")
     model = fit_boosted(features[rows], shares, seed, start).calibrated(sums, labels)
 
