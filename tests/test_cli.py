@@ -128,3 +128,10 @@ def test_a_long_run_shows_progress_on_a_terminal_and_stops_at_ctrl_c(write):
     finally:
         process.kill()
         os.close(ours)
+
+
+def test_a_compiler_flag_is_sent_after_the_dashes_but_an_options_value_is_not(write):
+    source = write("float f(float x) { return x; }")
+    assert "returned -inf" in cli("time", source, "--call", "f", "--arg", "-Inf").stdout
+    refused = cli("stores", source, "--measure", "-Os")
+    assert (refused.returncode, refused.stderr) == (2, "error: -Os is for the compiler, so put it last, after --\n")

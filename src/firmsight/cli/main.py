@@ -1,10 +1,12 @@
 """The entry point. It is the one place where an error becomes a message."""
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.core import TyperOption
 
 from firmsight.cli import blocks, cc, lab, savings, stores, time
 from firmsight.cli.options import ExitCode, complain
@@ -12,6 +14,7 @@ from firmsight.errors import FirmsightError
 
 # Each is one command, since `lab train` and `lab evaluate` themselves take files.
 _OF_THREE_WORDS = ("lab train stores", "lab evaluate stores", "lab evaluate savings")
+_COMPILING = ("time", "blocks", "stores", "savings")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("time")(time.command)
@@ -38,8 +41,14 @@ def _root(
 
 
 def _refuse_compiler_flags(arguments: list[str]) -> None:
-    if arguments[:1] != ["cc"] and (flag := next((each for each in arguments if each[:2] in ("-O", "-I", "-D")), None)):
-        complain("error", f"{flag} is for the compiler, so put it last, after --")
+    """The parser would refuse them too, but not say where they go. An option's value, as in --arg -Inf, is none."""
+    suspects = [(before, word) for before, word in pairwise(arguments) if word[:2] in ("-O", "-I", "-D")]
+    if not suspects or arguments[0] not in _COMPILING:
+        return
+    options = typer.main.get_group(app).commands[arguments[0]].params
+    take_values = {name for each in options if isinstance(each, TyperOption) and not each.is_flag for name in each.opts}
+    if flags := [word for before, word in suspects if before not in take_values]:
+        complain("error", f"{flags[0]} is for the compiler, so put it last, after --")
         sys.exit(ExitCode.USAGE)
 
 
