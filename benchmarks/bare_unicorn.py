@@ -7,7 +7,7 @@ import numba
 from numba import types
 from unicorn import UC_HOOK_BLOCK, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, arm_const
 
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
 from firmsight.machine.hooks import add_native_hook
 from firmsight.machine.machine import new_engine

@@ -4,6 +4,7 @@ import random
 import time
 
 from firmsight.analysis.sequences import lay_out
+from firmsight.boards.cores import CORES
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.labelling import label_program
 from firmsight.lab.timing_dataset import Recipe
@@ -37,7 +38,8 @@ def one_at_a_time(network, passage):
 
 
 if __name__ == "__main__":
-    passages, network = distinct_passages(Network("catreen")), Network("catreen")  # one that has encoded nothing yet
+    passages = distinct_passages(Network("catreen", CORES["cortex-m7"]))
+    network = Network("catreen", CORES["cortex-m7"])  # one that has encoded nothing yet
     start = time.perf_counter()
     together = network.estimate(passages)
     each_together = (time.perf_counter() - start) / len(passages)

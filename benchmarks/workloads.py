@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from firmsight import time_program
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.toolchain.build import build
 from firmsight.toolchain.compilers import find_compiler
 

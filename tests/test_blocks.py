@@ -7,7 +7,7 @@ from conftest import EXAMPLES, GCC, M7, function, need
 
 from firmsight import FirmsightError, estimate_blocks, predict_cycles, time_program
 from firmsight.analysis.contexts import Contexts
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.firmware.flow import flow_graph
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate

@@ -12,8 +12,8 @@ from firmsight.firmware.elf import load_elf
 from firmsight.firmware.flow import flow_graph
 from firmsight.firmware.isa import Flow, Kind
 from firmsight.timing.learned.tokens import tokens_of
-from firmsight.timing.pipeline.ops import op_of
-from firmsight.timing.pipeline.vocabulary import FIRST_SINGLE, FLAGS
+from firmsight.timing.pipeline.dual_issue.ops import op_of
+from firmsight.timing.pipeline.effects import FIRST_SINGLE, FLAGS
 
 
 def test_all_of_newlibs_printf_decodes_as_objdump_has_it(link):

@@ -39,11 +39,6 @@ def test_a_program_for_another_kind_of_arm(tmp_path, write):
     assert "not Cortex-M" in refusal(tmp_path / "a.elf")
 
 
-def test_a_program_for_another_cortex_m_draws_a_warning(link, write):
-    image = link(write("int main(void) { return 0; }"), "-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16")
-    assert "built for a Cortex-M4" in time_program(image).warnings[0]
-
-
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.elf").open("wb") as file:
         file.truncate(1 << 32)

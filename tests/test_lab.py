@@ -11,6 +11,7 @@ import pytest
 from conftest import DATA, EXAMPLES, GCC, cli, need, printed
 
 from firmsight import FirmsightError, predict_cycles
+from firmsight.boards.cores import CORES
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.isa import Flow
 from firmsight.lab.generator.mix import DEFAULT_MIX
@@ -25,7 +26,7 @@ need("torch", "gensim", "pyarrow", "onnx", "safetensors")
 import torch  # noqa: E402
 
 from firmsight.lab import evaluation, labelling, samples, training  # noqa: E402
-from firmsight.lab.catreen import Catreen, import_weights, last_steps  # noqa: E402
+from firmsight.lab.catreen import last_steps, load_network  # noqa: E402
 from firmsight.lab.losses import sequence_loss  # noqa: E402
 from firmsight.lab.timing_dataset import Recipe, load_dataset  # noqa: E402
 
@@ -120,12 +121,11 @@ def test_interrupted_training_resumes_to_the_same_model(dataset, tmp_path):
 
 
 def test_onnx_runtime_gives_what_pytorch_does(dataset):
-    folder, program = SHIPPED["catreen"], dataset.programs[0]
+    folder, program = SHIPPED["cortex-m7"], dataset.programs[0]
     card = read_card(folder)
-    network = Catreen(len(card.vocabulary), Settings(**card.settings))
-    import_weights(network, folder)
+    network = load_network(folder, Settings())
     batch, _ = samples.whole_program(samples.encode([program], Vocabulary(card.vocabulary))[0])
-    runtime = Network("catreen")
+    runtime = Network("catreen", CORES["cortex-m7"])
     vectors = runtime.encode([[parse(text) for text in block] for block in program.blocks])
     predicted = runtime.cycles_per_instruction(program.sequences, vectors)
     assert predicted == pytest.approx(last_steps(network(batch)[0], batch.sequences).detach().numpy(), rel=1e-3)
@@ -174,7 +174,7 @@ def test_a_damaged_model_is_refused(tmp_path, name):
 
 def test_parts_of_different_models_are_refused(tmp_path):
     shutil.copytree(DATA / "model-v1", tmp_path, dirs_exist_ok=True)
-    shutil.copy(SHIPPED["catreen"] / "block.onnx", tmp_path)
+    shutil.copy(SHIPPED["cortex-m7"] / "block.onnx", tmp_path)
     with pytest.raises(FirmsightError, match="parts of different models"):
         predict_cycles(["nop"], model=tmp_path)
 

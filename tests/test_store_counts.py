@@ -9,7 +9,7 @@ import unicorn
 from conftest import DATA, EXAMPLES, GCC, cli, function, need
 
 from firmsight import FirmsightError, measure_stores, time_program
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate

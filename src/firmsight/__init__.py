@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from firmsight.errors import FirmsightError
 
 if TYPE_CHECKING:
+    from firmsight.analysis.check import Check, check_measurements
     from firmsight.analysis.estimates import Estimates, estimate_blocks
     from firmsight.analysis.profile import Profile, time_program
     from firmsight.analysis.sequences import predict_cycles
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
     from firmsight.analysis.stores.savings import Savings, measure_savings
 
 __all__ = [
+    "Check",
     "Estimates",
     "FirmsightError",
     "Profile",
     "Savings",
     "Stores",
+    "check_measurements",
     "estimate_blocks",
     "measure_savings",
     "measure_stores",
@@ -33,6 +36,8 @@ __all__ = [
 
 # Imported at first use, so that `firmsight --help` does not wait for Numba.
 _HOMES = {
+    "Check": "check",
+    "check_measurements": "check",
     "Estimates": "estimates",
     "estimate_blocks": "estimates",
     "Profile": "profile",

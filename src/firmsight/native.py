@@ -61,6 +61,13 @@ def _named_after_sources(function: Function) -> Function:
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent
-    patterns = ("native.py", "firmware/isa.py", "trace/chunk.py", "timing/pipeline/*.py")
+    patterns = (
+        "native.py",
+        "firmware/isa.py",
+        "trace/chunk.py",
+        "trace/hardware/sites.py",
+        "boards/board.py",
+        "timing/pipeline/**/*.py",
+    )
     sources = sorted(path for pattern in patterns for path in package.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -7,14 +7,21 @@ from statistics import fmean
 
 from firmsight.analysis.block_reasons import share_out
 from firmsight.analysis.contexts import Contexts
-from firmsight.analysis.models import Model, board_warnings, passage_timer, unknown_instruction_warnings
-from firmsight.boards.board import load_board
+from firmsight.analysis.models import (
+    Model,
+    board_notes,
+    model_for_passages,
+    passage_timer,
+    unknown_instruction_warnings,
+)
+from firmsight.boards.catalogue import BoardName, load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import SourceLine, source_lines
+from firmsight.firmware.dwarf import SourceLine, describe, source_lines
 from firmsight.firmware.flow import FlowGraph, flow_graph
 from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Flow
 from firmsight.firmware.loops import Loop, loops_of
+from firmsight.firmware.support import first_unsupported
 from firmsight.timing.model import Passage, PassageTimer
 from firmsight.toolchain.build import Paths, load_program
 
@@ -72,29 +79,33 @@ class Estimates:
     warnings: tuple[str, ...]
     blocks: tuple[BlockEstimate, ...]
     loops: tuple[LoopEstimate, ...]
+    checked_against: str | None = None
 
 
 def estimate_blocks(
     program: Paths,
     *,
     function: str | None = None,
-    board: str | None = None,
-    model: Model = "catreen",
+    board: BoardName | None = None,
+    model: Model | None = None,
     explain: bool = False,
     cc: str | None = None,
     cflags: Sequence[str] = (),
 ) -> Estimates:
     """Predict each basic block and loop of an ELF, object, C or assembly file, as `firmsight blocks` does."""
-    target = load_board(board)
+    loaded = load_program(program, load_board(board), cc, cflags, runs=False)
+    firmware, target = loaded.firmware, load_board(board or loaded.core)
+    model = model_for_passages(model, target)
     timer = passage_timer(model, target)
-    loaded = load_program(program, target, cc, cflags, runs=False)
-    firmware = loaded.firmware
     only = firmware.symbols.function_from(firmware.symbols.require_function(function)) if function else None
     graphs = {each.address: flow_graph(firmware, each) for each in (*firmware.symbols.functions, *filter(None, [only]))}
     chosen = [graphs[only.address]] if only else list(graphs.values())
     blocks = [block for graph in chosen for block in graph.blocks.values()]
     if not blocks:
         raise FirmsightError(f"{firmware.name} has no functions. If it is stripped, keep its symbols.")
+    if unsupported := next(filter(None, (first_unsupported(block, target) for block in blocks)), None):
+        address, problem = unsupported
+        raise FirmsightError(problem.replace("{}", describe(firmware, address), 1))
     if explain and (size := sum(len(block.instructions) for block in blocks)) > MOST_EXPLAINED:
         raise FirmsightError(
             f"that is {size:,} instructions, and at most {MOST_EXPLAINED:,} can be explained. Choose with --function."
@@ -105,14 +116,11 @@ def estimate_blocks(
         program=firmware.name,
         board=target.name,
         model=str(model),
-        assumptions=(*loaded.assumptions, _ASSUMPTION),
-        warnings=(
-            *board_warnings(firmware, target),
-            *unknown_instruction_warnings(blocks),
-            *timer.warnings(target, blocks),
-        ),
+        assumptions=(*loaded.assumptions, *board_notes(target, board is not None, loaded.core), _ASSUMPTION),
+        warnings=(*unknown_instruction_warnings(blocks), *timer.warnings(target, blocks)),
         blocks=tuple(each for graph in chosen for each in _block_estimates(graph, contexts, timer, lines, explain)),
         loops=tuple(_loop_estimate(graph, loop, timer, lines) for graph in chosen for loop in loops_of(graph)),
+        checked_against=target.checked_against or None,
     )
 
 

@@ -1,14 +1,19 @@
 """Joins the machine to the timing models."""
 
+from collections import Counter
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from firmsight.analysis.call_stack import CallStack
 from firmsight.boards.board import Board
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block
 from firmsight.timing.model import RunTimer
-from firmsight.timing.pipeline.pipeline import Pipeline
+from firmsight.timing.pipeline.choice import pipeline_for
 from firmsight.trace.chunk import Trace
+
+if TYPE_CHECKING:
+    from firmsight.timing.learned.network import Network
 
 
 class Meter:
@@ -18,15 +23,16 @@ class Meter:
         self,
         firmware: Firmware,
         board: Board,
-        learned: RunTimer | None,
+        network: "Network | None",
         progress: Callable[[int], None] | None,
         listener: Callable[[Trace], None] | None = None,
     ) -> None:
         self.counting = False
-        self.pipeline = Pipeline(board)
-        self.timer: RunTimer = learned or self.pipeline
+        self.pipeline = pipeline_for(board)
         self.calls = CallStack(firmware.symbols)
         self.blocks: list[Block] = []  # all that have run
+        self._learned = _learned_run(network, firmware) if network else None
+        self._counts_pipeline = network is None or network.card.is_correction
         self._progress = progress
         self._listener = listener
 
@@ -34,7 +40,9 @@ class Meter:
         self.blocks = trace.table
         cycles = self.pipeline.price(trace)
         if self.counting:
-            self.calls.add(trace, cycles if self.timer is self.pipeline else self.timer.price(trace))
+            if self._learned:
+                cycles = self._learned.price(trace) + cycles * self._counts_pipeline
+            self.calls.add(trace, cycles)
             if self._listener:
                 self._listener(trace)
         if self._progress:
@@ -42,3 +50,19 @@ class Meter:
 
     def now(self, unfinished: Trace) -> int:
         return self.pipeline.now(unfinished)
+
+    def counted_by(self, now: int) -> float:
+        """The cycles counted by the time that `now` has just given. A learned model knows whole blocks only."""
+        return self.calls.cycles + (now - self.pipeline.cycles) * self._counts_pipeline
+
+    def cycles_by_address(self) -> dict[int, float]:
+        totals: Counter[int] = Counter()
+        for timer in filter(None, (self.pipeline if self._counts_pipeline else None, self._learned)):
+            totals.update(timer.cycles_by_address())
+        return {address: cycles for address, cycles in totals.items() if cycles}
+
+
+def _learned_run(network: "Network", firmware: Firmware) -> RunTimer:
+    from firmsight.timing.learned.run import LearnedRun  # ONNX Runtime is slow to import
+
+    return LearnedRun(network, firmware)

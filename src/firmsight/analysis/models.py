@@ -1,14 +1,16 @@
-"""Picks the timing model that the user named, and says how well it suits the file and the board."""
+"""Picks the timing model that the user named, or the one that suits the board."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
+from firmsight.boards.catalogue import DEFAULT_BOARD
 from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Kind
-from firmsight.timing.model import PassageTimer, RunTimer
+from firmsight.timing.learned.card import CATREEN, SHIPPED
+from firmsight.timing.model import Passage, PassageTimer
 from firmsight.timing.pipeline.passages import PipelinePassages
 
 if TYPE_CHECKING:
@@ -20,32 +22,58 @@ Model = str | PathLike[str]
 _MOST_NAMED = 5
 
 
-def load_network(model: Model) -> "Network | None":
+def model_for_runs(model: Model | None, board: Board) -> Model:
+    return model or board.learned_model or PIPELINE
+
+
+def model_for_passages(model: Model | None, board: Board) -> Model:
+    """The shipped models know nothing of a flash."""
+    return model or board.learned_model or (CATREEN if board.core.name in SHIPPED and not board.flash else PIPELINE)
+
+
+def load_network(model: Model, board: Board) -> "Network | None":
     """The learned model of this name or in this folder; None for the pipeline model."""
     if model == PIPELINE:
         return None
     from firmsight.timing.learned.network import Network  # ONNX Runtime is slow to import
 
-    return Network(model)
+    return Network(model, board.core)
 
 
-def learned_run(network: "Network", firmware: Firmware) -> RunTimer:
-    from firmsight.timing.learned.run import LearnedRun
-
-    return LearnedRun(network, firmware)
+def model_name(network: "Network | None", board: Board) -> str:
+    """A board's own model goes by the board's name."""
+    if network is None:
+        return PIPELINE
+    return board.name if network.folder == board.learned_model else network.name
 
 
 def passage_timer(model: Model, board: Board) -> PassageTimer:
-    return load_network(model) or PipelinePassages(board)
+    network = load_network(model, board)
+    if network and network.card.is_correction:
+        return _CorrectedPassages(PipelinePassages(board), network)
+    return network or PipelinePassages(board)
 
 
-def board_warnings(firmware: Firmware, board: Board) -> list[str]:
-    built_for = "a Cortex-M4" if firmware.has_m4_fpu else firmware.architecture
-    if built_for in (None, "Armv7E-M"):
+@dataclass(frozen=True)
+class _CorrectedPassages:
+    pipeline: PassageTimer
+    correction: PassageTimer
+
+    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
+        """Never rounded, since a correction is a fraction of a cycle."""
+        parts = zip(self.pipeline.estimate(passages), self.correction.estimate(passages, rounded=False), strict=True)
+        return [max(cycles + change, 0) for cycles, change in parts]
+
+    def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
+        return self.correction.warnings(board, blocks)
+
+
+def board_notes(board: Board, was_named: bool, core: str | None) -> list[str]:
+    """Why this board, if the user did not name it."""
+    if was_named or (core == board.name == DEFAULT_BOARD):
         return []
-    return [
-        f"{firmware.name} was built for {built_for}. These are its cycles on a {board.core}, the only core modelled."
-    ]
+    reason = "the program was built for it" if core else "the file does not say what it was built for"
+    return [f"The board is {board.name}, since {reason}. --board names another."]
 
 
 def unknown_instruction_warnings(blocks: Iterable[Block]) -> list[str]:

@@ -14,11 +14,13 @@ from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.firmware.dwarf import describe
 from firmsight.firmware.elf import MAX_IMAGE_BYTES, Firmware
-from firmsight.machine.arguments import Argument, Call, prepare_call
+from firmsight.firmware.symbols import Symbol
+from firmsight.machine.arguments import Argument, Call, call_with, prepare_call
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Outcome, Stop
 
 Content = str | PathLike[str] | bytes | bytearray | memoryview
+Place = int | str  # an address or a symbol
 
 DEFAULT_MAX_INSTRUCTIONS = 1_000_000_000
 _OPEN_CONSOLE = "initialise_monitor_handles"  # newlib's, when it is linked for semihosting
@@ -35,27 +37,37 @@ class Run:
     load: Mapping[str, Content] | None = None
     warm_up: int = 0
     max_instructions: int | None = None
+    entry: Place | None = None  # in place of `call`
+    until: Place | None = None
 
     def __post_init__(self) -> None:
         if self.limit < 1 or self.warm_up < 0:
             raise FirmsightError("max_instructions must be at least 1, and warm_up at least 0.")
+        if self.entry is not None and self.call != Run.call:
+            raise FirmsightError("--call and --entry both say where to start. Give one.")
 
     @property
     def limit(self) -> int:
         return DEFAULT_MAX_INSTRUCTIONS if self.max_instructions is None else self.max_instructions
+
+    def boots(self, firmware: Firmware) -> bool:
+        """Whether it starts in the firmware's own start-up code, or may."""
+        return self.entry is not None or (firmware.elf is None and self.call == Run.call)
 
 
 @dataclass(frozen=True)
 class Step:
     name: str  # for a message
     call: Call
-    may_exit: bool = False  # with success, as a repeated main does
+    is_rehearsal: bool = False  # then it may end as the counted call will: at --until, or exiting with success
 
     def failure(self, outcome: Outcome) -> Outcome | None:
         """How the run ends, if this step's outcome keeps the counted call from being made."""
-        if outcome.stop is Stop.RETURNED or (self.may_exit and outcome.stop is Stop.EXITED and outcome.result == 0):
+        ended_well = outcome.stop is Stop.UNTIL or (outcome.stop is Stop.EXITED and outcome.result == 0)
+        if outcome.stop is Stop.RETURNED or (self.is_rehearsal and ended_well):
             return None
-        problem = outcome.problem or f"the program exited with code {outcome.result}."
+        ending = "reached --until" if outcome.stop is Stop.UNTIL else f"exited with code {outcome.result}"
+        problem = outcome.problem or f"the program {ending}."
         stop = Stop.LIMIT if outcome.stop is Stop.LIMIT else Stop.FAULT
         return replace(outcome, stop=stop, problem=f"during {self.name}, {problem}")
 
@@ -66,10 +78,29 @@ def console(write: Callable[[str], object] | None) -> Callable[[bytes], object]:
     return lambda data: (write or sys.stderr.write)(decoder.decode(data))
 
 
+def counted_call(firmware: Firmware, run: Run) -> Call:
+    if not run.boots(firmware):
+        return prepare_call(firmware, run.call, run.args)
+    if run.entry is None and not firmware.symbols.get("reset"):
+        raise FirmsightError(
+            f"{firmware.name} does not begin with a vector table. Give --entry, and --base if it is raw."
+        )
+    address = _code_address(firmware, "reset" if run.entry is None else run.entry, "--entry")
+    holder = firmware.symbols.function_at(address)
+    name = holder.name if holder and holder.address == address else f"{address:#x}"
+    start = Symbol(name, address, 0, is_code=True, is_function=True, is_global=True, section_end=address)
+    return call_with(firmware, start, run.args) if run.args else Call(start)
+
+
 def perform(machine: Machine, meter: Meter, firmware: Firmware, call: Call, run: Run) -> Outcome:
     """Run everything up to the end of the counted call, or of a step before it that fails."""
     _fill_buffers(machine, firmware, run.load or {})
-    for step in _uncounted_steps(firmware, run.setup, call, run.warm_up):
+    if run.until is not None:
+        until = _code_address(firmware, run.until, "--until")
+        if until == call.function.address:
+            raise FirmsightError(f"--until {run.until} is where the run starts, so nothing would run.")
+        machine.stop_at(until)
+    for step in _uncounted_steps(firmware, call, run):
         failure = step.failure(machine.call(step.call, run.limit))
         meter.pipeline.drain()
         if failure:
@@ -92,11 +123,19 @@ def flush_console(machine: Machine, meter: Meter, firmware: Firmware, outcome: O
         machine.call(Call(flush), _FLUSH_INSTRUCTIONS)
 
 
-def _uncounted_steps(firmware: Firmware, setup: str | None, call: Call, warm_up: int) -> Iterator[Step]:
-    steps = [Step("start-up", each) for each in _start_up_calls(firmware)]
-    steps += [Step("--setup", _setup_call(firmware, setup))] if setup else []
+def _code_address(firmware: Firmware, place: Place, option: str) -> int:
+    address = firmware.symbols.code_address(place)
+    if not firmware.bytes_from(address):
+        spans = ", ".join(f"{each.address:#x}-{each.end:#x}" for each in firmware.sections if each.executable)
+        raise FirmsightError(f"{option} {address:#x} is outside the code of {firmware.name}, which is at {spans}.")
+    return address
+
+
+def _uncounted_steps(firmware: Firmware, call: Call, run: Run) -> Iterator[Step]:
+    steps = [] if run.boots(firmware) else [Step("start-up", each) for each in _start_up_calls(firmware)]
+    steps += [Step("--setup", _setup_call(firmware, run.setup))] if run.setup else []
     yield from steps
-    yield from repeat(Step("--warm-up", call, may_exit=True), warm_up)
+    yield from repeat(Step("--warm-up", call, is_rehearsal=True), run.warm_up)
 
 
 def _fill_buffers(machine: Machine, firmware: Firmware, load: Mapping[str, Content]) -> None:

@@ -4,14 +4,15 @@ import re
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from os import fspath
 
-from firmsight.analysis.models import Model, passage_timer, unknown_instruction_warnings
-from firmsight.boards.board import load_board
+from firmsight.analysis.models import Model, model_for_passages, passage_timer, unknown_instruction_warnings
+from firmsight.boards.catalogue import BoardName, load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.decode import decode
-from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.instruction import Block, Instruction, Shift
 from firmsight.timing.model import Passage
 
 Code = str | bytes | Sequence[str]
@@ -19,10 +20,13 @@ Code = str | bytes | Sequence[str]
 _CONTEXT = 32  # blocks; more than any model looks at
 _COMMENT = re.compile(r"(@|//).*")
 _LABEL = re.compile(r"^\s*[\w.$]+:")
+_SHORT = re.compile(r"mov|add|sub|cm[pn]|tst|adr|b|bl?x|cbn?z|nop|push|pop|ldm|stm|[su]xt[bh]|(ld|st)rs?[bh]?|it[te]*")
 _timer = lru_cache(maxsize=4)(passage_timer)  # a compiler calls again and again
 
 
-def predict_cycles(blocks: Sequence[Code], *, model: Model = "catreen", board: str | None = None) -> list[float]:
+def predict_cycles(
+    blocks: Sequence[Code], *, model: Model | None = None, board: BoardName | None = None
+) -> list[float]:
     """The steady-state cycles of each basic block, when they run in this order.
 
     A block is Thumb machine code, a list of assembly lines, or assembly text with lines or semicolons.
@@ -31,26 +35,36 @@ def predict_cycles(blocks: Sequence[Code], *, model: Model = "catreen", board: s
     if isinstance(blocks, str | bytes):
         raise FirmsightError("predict_cycles takes a list of blocks. Put a single block in a list.")
     target = load_board(board)
-    timer, path = _timer(fspath(model), target), tuple(lay_out(blocks))
+    timer, path = (
+        _timer(fspath(model_for_passages(model, target)), target),
+        tuple(lay_out(blocks, target.code_memory.start)),
+    )
     cycles = timer.estimate([Passage(path[max(0, at - _CONTEXT) : at], (block,)) for at, block in enumerate(path)])
     for warning in (*unknown_instruction_warnings(path), *timer.warnings(target, path)):
         warnings.warn(warning, stacklevel=2)
     return cycles
 
 
-def lay_out(blocks: Sequence[Code]) -> list[Block]:
+def lay_out(blocks: Sequence[Code], start: int = 0) -> list[Block]:
     """Give the blocks made-up addresses. Equal ones are one block, as in a loop."""
     placed: dict[tuple[Instruction, ...], Block] = {}
-    path, end = [], 0
+    path, end = [], start
     for number, code in enumerate(blocks):
         instructions = _instructions(code)
         if not instructions:
             raise FirmsightError(f"block {number} has no instructions.")
         if instructions not in placed:
-            addresses = range(end, end + 4 * len(instructions), 4)
-            placed[instructions], end = Block(instructions, tuple(addresses), addresses.stop), addresses.stop
+            *addresses, end = accumulate(map(_likely_size, instructions), initial=end)
+            placed[instructions] = Block(instructions, tuple(addresses), end)
         path.append(placed[instructions])
     return path
+
+
+def _likely_size(instruction: Instruction) -> int:
+    """Text does not always tell. Most that an assembler makes 16 bits set the flags, or are among a few operations."""
+    if instruction.text.split()[0].endswith(".w") or any(isinstance(each, Shift) for each in instruction.operands):
+        return 4
+    return 2 if instruction.sets_flags or _SHORT.fullmatch(instruction.operation) else 4
 
 
 def _instructions(code: Code) -> tuple[Instruction, ...]:

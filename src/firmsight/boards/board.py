@@ -1,13 +1,13 @@
-"""The Board type, and the built-in boards beside this file."""
+"""A board: a core, its clock, its memories, and what stands between them."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from firmsight.errors import FirmsightError
+from firmsight.boards.cores import Core
 
-DEFAULT_BOARD = "cortex-m7"
-_FOLDER = Path(__file__).parent
+MOST_MEMORIES = 16
+MOST_CACHE_LINES = 4096
+REPLACEMENTS = ("random", "oldest")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,8 @@ class Memory:
     start: int
     size: int
     writable: bool = True
-    miss_cycles: int = 0  # to fill one cache line; 0 for memory that needs no cache
+    wait_states: int = 0  # for each access, on a single-issue core
+    miss_cycles: int = 0  # to fill one cache line on the Cortex-M7; 0 for memory that needs no cache
 
     @property
     def end(self) -> int:
@@ -24,49 +25,46 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Flash:
+    """How a single-issue core reads its code memory."""
+
+    line_bytes: int = 4  # that one read brings into the line buffer
+    prefetch: bool = False  # whether the next line of code is read while this one runs
+    shared_bus: bool = False  # whether code and constants go through one bus and one buffer
+    restart_cycles: int = 0  # before it prefetches again, once it has stood idle
+
+
+@dataclass(frozen=True)
 class Cache:
     size: int
     ways: int
+    line_bytes: int = 32
+    lookup_cycles: int = 0  # for any line but the one after the last
+    replacement: str = "random"  # "oldest" drops the line that was used longest ago
 
 
 @dataclass(frozen=True)
 class Board:
     name: str
-    core: str
+    core: Core
     fpu: str
     clock_mhz: float
-    ideal: bool  # whether it has zero-wait memory wherever a file puts code or data
+    any_address: bool  # whether it has memory wherever a file puts code or data
     memories: tuple[Memory, ...]
-    code_memory: Memory  # where programs built from source go
-    data_memory: Memory
-    instruction_cache: Cache | None
+    code_memory_name: str  # where programs built from source go
+    data_memory_name: str
+    flash: Flash | None  # None if code and constants come at once, and never get in each other's way
+    instruction_cache: Cache | None  # on a shared bus it holds constants too
     data_cache: Cache | None
+    multiply_cycles: int  # an option of the Cortex-M0 and M0+
+    checked_against: str  # empty if nothing
     assumptions: tuple[str, ...]
+    learned_model: Path | None = None  # the folder of the model that is its default
 
+    @property
+    def code_memory(self) -> Memory:
+        return next(each for each in self.memories if each.name == self.code_memory_name)
 
-def board_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
-
-
-def load_board(name: str | None, clock_mhz: float | None = None) -> Board:
-    name = DEFAULT_BOARD if name is None else name.lower()
-    if name not in board_names():
-        raise FirmsightError(f"there is no board '{name}'. Choose from: {', '.join(board_names())}.")
-    if clock_mhz is not None and not 0.001 <= clock_mhz <= 100_000:
-        raise FirmsightError(f"the clock must be from 0.001 to 100000 MHz, not {clock_mhz:g}.")
-    table = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    memories = {key: Memory(key, **fields) for key, fields in table["memory"].items()}
-    caches = {key: Cache(**fields) for key, fields in table.get("cache", {}).items()}
-    return Board(
-        name=name,
-        core=table["core"],
-        fpu=table["fpu"],
-        clock_mhz=float(clock_mhz or table["clock_mhz"]),
-        ideal=table.get("ideal", False),
-        memories=tuple(memories.values()),
-        code_memory=memories[table["code_memory"]],
-        data_memory=memories[table["data_memory"]],
-        instruction_cache=caches.get("instruction"),
-        data_cache=caches.get("data"),
-        assumptions=tuple(table["assumptions"]),
-    )
+    @property
+    def data_memory(self) -> Memory:
+        return next(each for each in self.memories if each.name == self.data_memory_name)

@@ -13,7 +13,7 @@ def command(
     context: typer.Context,
     program: Annotated[list[Path], typer.Argument(help="An ELF, object, C or assembly file.")],
     board: options.Board = None,
-    model: options.Model = "catreen",
+    model: options.Model = None,
     function: Annotated[str | None, typer.Option(metavar="FUNC", help="Only this function.")] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Share out each block's cycles among its instructions.")

@@ -70,7 +70,7 @@ def timing(
     with needing_lab():
         from firmsight.lab.labelling import label_programs
         from firmsight.lab.timing_dataset import Recipe, TimingDataset, save_dataset
-    from firmsight.boards.board import load_board
+    from firmsight.boards.catalogue import load_board
     from firmsight.toolchain.compilers import BUNDLED, GCC
 
     recipe = Recipe(load_board(board).name, programs, seed, context, parse_mix(mix or ()))
@@ -137,7 +137,7 @@ def train(
 @app.command()
 def evaluate(
     inputs: Annotated[list[Path], typer.Argument(help="Datasets (.parquet), and programs to run from main.")],
-    model: options.Model = "catreen",
+    model: options.NamedModel = "catreen",
     board: options.Board = None,
     output_format: options.OutputFormat = Format.TEXT,
     output: options.Output = None,

@@ -63,7 +63,7 @@ def explain_timing(
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Made by lab dataset timing. Default: new programs.")
     ] = None,
-    model: options.Model = "catreen",
+    model: options.NamedModel = "catreen",
     quick: Annotated[bool, typer.Option("--quick", help="Use a tenth of the blocks.")] = False,
     seed: options.Seed = 0,
 ) -> None:

@@ -29,8 +29,16 @@ class Format(StrEnum):
     JSON = "json"
 
 
-Board = Annotated[str | None, typer.Option(metavar="NAME", help="cortex-m7 (the default) or stm32h743.")]
-Model = Annotated[str, typer.Option(metavar="NAME|DIR", help="pipeline, catreen, or a folder made by lab train.")]
+Board = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE", help="See firmsight boards. Default: the core that the file was built for, else cortex-m7."
+    ),
+]
+MeasuredBoard = Annotated[str, typer.Option("--board", metavar="NAME|FILE", help="The board nearest to the chip.")]
+_MODELS = "pipeline, catreen, or a folder made by lab train or calibrate."
+NamedModel = Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODELS)]
+Model = Annotated[str | None, typer.Option(metavar="NAME|DIR", help=f"{_MODELS} The default goes by the board.")]
 Compiler = Annotated[
     str | None,
     typer.Option(
@@ -46,7 +54,6 @@ Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one
 _LAB_PACKAGES = (
     "gensim",
     "lightgbm",
-    "matplotlib",
     "onnx",
     "pandas",
     "pyarrow",
@@ -58,14 +65,14 @@ _LAB_PACKAGES = (
 
 
 @contextmanager
-def needing_lab() -> Iterator[None]:
+def needing_lab(step: str = "this command") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         if error.name not in _LAB_PACKAGES:
             raise
         raise FirmsightError(
-            f"this command needs {error.name}, from the [lab] extra. In a clone, run: pip install '.[lab]'"
+            f"{step} needs {error.name}, from the [lab] extra. In a clone, run: pip install '.[lab]'"
         ) from error
 
 

@@ -1,7 +1,7 @@
 """What the commands that run a program share."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,8 @@ import typer
 
 from firmsight.cli.options import ExitCode, complain, progress_bar
 from firmsight.report.plain import printable
+
+OPTIONS = ("board", "clock", "call", "arg", "setup", "load", "warm_up", "entry", "until", "max_instructions")
 
 Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Default: the board's.")]
 Call = Annotated[str, typer.Option(metavar="FUNC", help="The function to run.")]
@@ -20,9 +22,21 @@ Arguments = Annotated[
 Setup = Annotated[str | None, typer.Option(metavar="FUNC", help="Run this first, uncounted.")]
 Load = Annotated[list[str] | None, typer.Option(metavar="SYMBOL=FILE", help="Fill a buffer from a file.")]
 WarmUp = Annotated[int, typer.Option(min=0, metavar="N", help="Make the call N times first, uncounted.")]
+Entry = Annotated[
+    str | None, typer.Option(metavar="ADDR", help="Start here, not at a call. An image's default: reset.")
+]
+Until = Annotated[str | None, typer.Option(metavar="ADDR|SYMBOL", help="Stop on reaching this.")]
 MaxInstructions = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Stop a call after this many. Default: a billion.")
 ]
+
+
+def first_given(context: typer.Context, names: Iterable[str]) -> str | None:
+    """The first of these options that the user changed from its default, as it is typed."""
+    given = (
+        name for name in sorted(names) if context.params[name] not in (None, False, (), [], {"call": "main"}.get(name))
+    )
+    return next((f"--{name.replace('_', '-')}" for name in given), None)
 
 
 def buffers(settings: list[str] | None) -> dict[str, Path]:

@@ -13,7 +13,6 @@ from firmsight.report.plain import printable
 if TYPE_CHECKING:
     from firmsight.analysis.stores.result import Stores
 
-_NEED_MEASURE = ("nvm", "junk", "board", "clock", "call", "arg", "setup", "load", "warm_up", "max_instructions")
 _COUNTS_SUFFIX = ".jsonl"
 
 
@@ -59,6 +58,8 @@ def command(
     setup: running.Setup = None,
     load: running.Load = None,
     warm_up: running.WarmUp = 0,
+    entry: running.Entry = None,
+    until: running.Until = None,
     max_instructions: running.MaxInstructions = None,
     top: options.Top = 20,
     output_format: Annotated[
@@ -70,9 +71,8 @@ def command(
 
     Flags after -- go to the compiler, as in: firmsight stores src/*.c -- -Os -Iinclude
     """
-    for name in _NEED_MEASURE:
-        if not measure and context.params[name] and context.params[name] != {"call": "main"}.get(name):
-            raise typer.BadParameter("it is about a run, so add --measure.", param_hint=f"--{name.replace('_', '-')}")
+    if not measure and (option := running.first_given(context, ("nvm", "junk", *running.OPTIONS))):
+        raise typer.BadParameter("it is about a run, so add --measure.", param_hint=option)
     buffers = running.buffers(load)
     options.protect_inputs(output, [*program, *buffers.values(), *filter(None, [compile_commands])])
     predicting: dict[str, Any] = {"model": model, "precision": precision, "recall": recall, "explain": explain}
@@ -90,6 +90,8 @@ def command(
                 setup=setup,
                 load=buffers,
                 warm_up=warm_up,
+                entry=entry,
+                until=until,
                 board=board,
                 clock_mhz=clock,
                 max_instructions=max_instructions,

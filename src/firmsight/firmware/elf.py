@@ -15,18 +15,17 @@ from elftools.elf.elffile import ELFFile
 
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
+from firmsight.firmware.attributes import core_of, is_other_profile
 from firmsight.firmware.symbols import Symbol, Symbols
 
+ELF_MAGIC = b"\x7fELF"
 MAX_FILE_BYTES = 256 << 20
 MAX_IMAGE_BYTES = 320 << 20
 
 # What pyelftools raises on a damaged file.
 _DAMAGE = (ELFError, ConstructError, struct.error, ArithmeticError, AssertionError, LookupError, ValueError)
 
-# Values of Tag_CPU_arch. Armv7 (10) also covers the A and R profiles, which have their own tag.
-_ARCHITECTURES = {10: "Armv7-M", 11: "Armv6-M", 12: "Armv6-M", 13: "Armv7E-M"} | dict.fromkeys((16, 17, 21), "Armv8-M")
 _RESERVED_ROOM = re.compile(r"[._]*(user_|ARM_LIB_|[mp]|c)?(heap|stack)(_?(heap|stack|dummy))?\d*", re.I)
-_FPV4 = (5, 6)  # values of Tag_FP_arch
 # Linkers mark these writable, even in flash. The last is from toolchain/image.ld.
 _CONSTANT_SECTIONS = (".preinit_array", ".init_array", ".fini_array", ".stubs")
 
@@ -53,13 +52,13 @@ class Section:
 @dataclass(frozen=True)
 class Firmware:
     name: str
-    elf: ELFFile
+    elf: ELFFile | None  # None for a flash image
     sections: tuple[Section, ...]
     symbols: Symbols
-    is_object: bool
-    architecture: str | None  # None if the file does not say
-    has_m4_fpu: bool
-    floats_in_fpu_registers: bool
+    is_object: bool = False
+    core: str | None = None  # that it was built for, if it says
+    floats_in_fpu_registers: bool = False
+    initial_stack: int | None = None  # from an image's vector table
 
     def bytes_from(self, address: int) -> memoryview:
         """The file's bytes from `address` to the end of its section; empty if it has none there."""
@@ -75,8 +74,10 @@ def load_elf(path: Path, name: str | None = None) -> Firmware:
     content = read_file(path, MAX_FILE_BYTES)
     if not content:
         raise FirmsightError(f"{name} is empty.")
-    if not content.startswith(b"\x7fELF"):
-        raise FirmsightError(f"{name} is not an ELF file. Give a linked ELF, or .c, .s or .S files to build.")
+    if not content.startswith(ELF_MAGIC):
+        raise FirmsightError(
+            f"{name} is not an ELF file. Give a linked ELF, a .bin or .hex image, or .c, .s or .S files to build."
+        )
     try:
         return _read(name, ELFFile(io.BytesIO(content)), len(content))
     except (*_DAMAGE, AttributeError, TypeError) as error:
@@ -90,22 +91,20 @@ def _read(name: str, elf: ELFFile, file_size: int) -> Firmware:
     if elf["e_shoff"] + elf.num_sections() * elf["e_shentsize"] > file_size:
         raise ELFError("the section table ends past the file")
     attributes = _attributes(elf)
-    architecture = attributes.get("TAG_CPU_ARCH")
-    is_m_profile = architecture in _ARCHITECTURES and attributes.get("TAG_CPU_ARCH_PROFILE", 0) in (0, ord("M"))
-    if architecture and not is_m_profile:
+    if is_other_profile(attributes):
         core = attributes.get("TAG_CPU_NAME", "another profile")
         raise FirmsightError(f"{name} is built for Arm {core}, not Cortex-M. Build it with -mcpu=cortex-m7.")
     sections = tuple(_sections(elf))
     if sum(section.size for section in sections) > MAX_IMAGE_BYTES:
         raise FirmsightError(f"{name} needs more than {MAX_IMAGE_BYTES >> 20} MB of memory, which is the limit.")
+    debug_strings = elf.get_section_by_name(".debug_str")
     return Firmware(
         name=name,
         elf=elf,
         sections=sections,
         symbols=Symbols(name, _symbols(elf)),
         is_object=elf["e_type"] == "ET_REL",
-        architecture=_ARCHITECTURES.get(architecture or 0),
-        has_m4_fpu=attributes.get("TAG_FP_ARCH") in _FPV4,
+        core=core_of(attributes, debug_strings.data() if debug_strings else b""),
         floats_in_fpu_registers=bool(elf["e_flags"] & E_FLAGS.EF_ARM_ABI_FLOAT_HARD)
         or attributes.get("TAG_ABI_VFP_ARGS") == 1,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise
 
 from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
 
@@ -145,6 +146,10 @@ class Block:
     @property
     def last(self) -> Instruction:
         return self.instructions[-1]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [end - start for start, end in pairwise((*self.addresses, self.end))]
 
     def before(self, address: int) -> "Block | None":
         """The instructions below `address`, if there are any."""

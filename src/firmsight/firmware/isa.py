@@ -1,4 +1,4 @@
-"""The Armv7E-M instruction set with FPv5, as tables. Nothing here knows about timing."""
+"""The Armv7E-M instruction set with FPv5, and what Armv8-M adds to it for non-secure code, as tables."""
 
 from enum import Enum, IntEnum, auto
 
@@ -62,6 +62,11 @@ def _each(prefixes: str, suffixes: str) -> str:
     return " ".join(prefix + suffix for prefix in prefixes.split() for suffix in suffixes.split())
 
 
+_ACQUIRING = "lda " + _each("lda", "b h ex exb exh")
+_RELEASING = "stl " + _each("stl", "b h ex exb exh")
+_TESTING = "tt ttt tta ttat"
+ARMV8_M_OPERATIONS = f"{_ACQUIRING} {_RELEASING} {_TESTING}".split()
+
 # The first operation of each kind is its most typical one.
 OPERATIONS = {
     Kind.ARITHMETIC: "add adc sub sbc rsb and orr orn eor bic addw subw neg",
@@ -81,15 +86,15 @@ OPERATIONS = {
     Kind.LONG_MULTIPLY: "umull smull",
     Kind.LONG_ACCUMULATE: "smlal umlal umaal smlsld smlsldx " + _each("smlal", "bb bt tb tt d dx"),
     Kind.DIVIDE: "udiv sdiv",
-    Kind.LOAD: "ldr vldr pld pli " + _each("ldr", "b h sb sh d t bt ht sbt sht ex exb exh"),
-    Kind.STORE: "str vstr " + _each("str", "b h d t bt ht ex exb exh"),
+    Kind.LOAD: f"ldr vldr pld pli {_ACQUIRING} " + _each("ldr", "b h sb sh d t bt ht sbt sht ex exb exh"),
+    Kind.STORE: f"str vstr {_RELEASING} " + _each("str", "b h d t bt ht ex exb exh"),
     Kind.LOAD_MULTIPLE: "ldm ldmdb pop vldmia vldmdb vpop",
     Kind.STORE_MULTIPLE: "stm stmdb push vstmia vstmdb vpush",
     Kind.BRANCH: "b bl bx blx cbz cbnz",
     Kind.TABLE_BRANCH: "tbb tbh",
     Kind.IF_THEN: "it " + _each("it", "t e tt te et ee ttt tte tet tee ett ete eet eee"),
     Kind.HINT: "nop yield wfe wfi sev dbg csdb",
-    Kind.SYSTEM: "vmrs vmsr mrs msr cpsid cpsie dmb dsb isb clrex bkpt svc udf trap",
+    Kind.SYSTEM: f"vmrs vmsr mrs msr cpsid cpsie dmb dsb isb clrex bkpt svc udf trap {_TESTING}",
     Kind.FLOAT_ADD: "vadd vsub",
     Kind.FLOAT_MULTIPLY: "vmul vnmul",
     Kind.FLOAT_FUSED: "vfma vfms vfnma vfnms",

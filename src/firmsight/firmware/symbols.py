@@ -58,6 +58,16 @@ class Symbols:
             raise self._missing("function", name, names, advice)
         return symbol
 
+    def code_address(self, place: int | str) -> int:
+        """Of a function, a label, or a number as C would spell it. Without the Thumb bit."""
+        try:
+            address = int(str(place), 0)
+        except ValueError:
+            return self.require_function(str(place).strip()).address
+        if not 0 <= address < 1 << 32:
+            raise FirmsightError(f"{place} is no 32-bit address.")
+        return address & ~1
+
     def function_at(self, address: int) -> Symbol | None:
         index = bisect_right(self._starts, address) - 1
         return self.functions[index] if index >= 0 and address < self.functions[index].end else None

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,14 +12,16 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.lab.settings import Settings
 from firmsight.timing.learned.batches import rectangles
-from firmsight.timing.learned.card import STAGES
+from firmsight.timing.learned.card import STAGES, read_card
 from firmsight.timing.learned.history import history
 
 _PADDING = 1.6  # a few large rectangles train faster than many tight ones
 _LARGEST_LOG = 6.0
+_SIZES = ("embedding", "instruction_width", "block_width", "sequence_width", "dense_width", "dense_layers", "history")
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,13 @@ class SequenceStage(Stage):
         widths = [settings.sequence_width + inputs, *[settings.dense_width] * settings.dense_layers]
         self.dense = nn.Sequential(*(nn.Sequential(nn.Linear(*pair), nn.ReLU()) for pair in pairwise(widths)))
         self.output = nn.Linear(settings.dense_width, 2)
+        self.is_linear = False  # as a correction is, which may be negative
 
     def finish(self, states: Tensor, inputs: Tensor) -> Tensor:
         joined = torch.cat([self.norm(states), inputs], dim=-1)
+        outputs: Tensor = self.output(self.dense(joined))
         # Through exp, so that a prediction is positive and a relative error weighs the same at any size.
-        return torch.exp(self.output(self.dense(joined)).clamp(max=_LARGEST_LOG))
+        return outputs if self.is_linear else torch.exp(outputs.clamp(max=_LARGEST_LOG))
 
 
 class Catreen(nn.Module):
@@ -139,8 +143,14 @@ def export(network: Catreen, folder: Path) -> None:
         write_file(folder / f"{name}.onnx", content.getvalue())
 
 
-def import_weights(network: Catreen, folder: Path) -> None:
+def load_network(folder: Path, settings: Settings) -> Catreen:
+    """A stored model, to be trained on with `settings`, though with its own sizes."""
+    card = read_card(folder)
+    if card.is_correction:
+        raise FirmsightError(f"{folder} only corrects the pipeline model, so training cannot start from it.")
+    network = Catreen(len(card.vocabulary), replace(settings, **{size: card.settings[size] for size in _SIZES}))
     for name in STAGES:
         stored = onnx.load(folder / f"{name}.onnx", load_external_data=False).graph.initializer
         weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
         network.get_submodule(name).load_state_dict(weights)
+    return network

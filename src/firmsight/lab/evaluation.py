@@ -8,7 +8,7 @@ from statistics import fmean
 from firmsight.analysis.models import passage_timer
 from firmsight.analysis.profile import time_program
 from firmsight.analysis.sequences import lay_out
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.assembly import parse
 from firmsight.lab.timing_dataset import ProgramSamples, TimingDataset, load_dataset

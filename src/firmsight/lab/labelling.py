@@ -14,7 +14,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from firmsight.boards.board import Board, load_board
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.firmware.instruction import Block
@@ -22,7 +23,7 @@ from firmsight.lab.generator.program import generate
 from firmsight.lab.timing_dataset import ProgramSamples, Recipe
 from firmsight.machine.arguments import Call
 from firmsight.machine.machine import Machine
-from firmsight.timing.pipeline.pipeline import Pipeline
+from firmsight.timing.pipeline.choice import pipeline_for
 from firmsight.toolchain.build import build
 from firmsight.toolchain.compilers import find_compiler
 from firmsight.trace.basic_blocks import BasicBlocks
@@ -52,7 +53,7 @@ class BlockLog:
 
     def __init__(self, firmware: Firmware, board: Board) -> None:
         self.basic_blocks = BasicBlocks(firmware)
-        self.pipeline = Pipeline(board)
+        self.pipeline = pipeline_for(board)
         self._chunks: list[tuple[NDArray[np.int32], NDArray[np.float32]]] = []
 
     def advance(self, trace: Trace) -> None:

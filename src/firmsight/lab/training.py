@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.lab import samples
-from firmsight.lab.catreen import Catreen, export, import_weights, last_steps
+from firmsight.lab.catreen import Catreen, export, last_steps, load_network
 from firmsight.lab.checkpoint import CHECKPOINT_FILE, resume, save_checkpoint
 from firmsight.lab.evaluation import block_errors
 from firmsight.lab.losses import instruction_loss, sequence_loss
@@ -21,7 +22,6 @@ from firmsight.timing.learned.card import Card, model_folder, read_card, write_c
 from firmsight.timing.learned.network import MEDIAN
 from firmsight.timing.learned.tokens import Vocabulary
 
-_SIZES = ("embedding", "instruction_width", "block_width", "sequence_width", "dense_width", "dense_layers", "history")
 _WARM_UP_SHARE = 0.02
 
 
@@ -32,6 +32,7 @@ def train(
     start_from: str | None,
     command: str,
     report: Callable[[int, float], None],
+    reference: str = "simulated",
 ) -> Card:
     """Write the model of the best epoch to `folder`, going on from a checkpoint there if there is one."""
     if not all(any(each.sequences for each in dataset.split(name)) for name in ("train", "validation", "test")):
@@ -40,7 +41,10 @@ def train(
         )
     torch.set_flush_denormal(True)  # fading gradients would slow each step several times over
     torch.manual_seed(settings.seed)
-    network, vocabulary = _fine_tuned(start_from, settings) if start_from else _untrained(dataset, settings)
+    core = load_board(dataset.recipe.board).core
+    network, vocabulary = (
+        _fine_tuned(model_folder(start_from, core), settings) if start_from else _untrained(dataset, settings)
+    )
     training, validation = (samples.encode(dataset.split(name), vocabulary) for name in ("train", "validation"))
     optimiser = torch.optim.AdamW(
         network.parameters(), settings.learning_rate, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
@@ -66,7 +70,7 @@ def train(
         save_checkpoint(checkpoint, network, optimiser, job, errors)
         report(epoch + 1, errors[-1])
     held_out = {split: asdict(block_errors(dataset, str(folder), split)) for split in ("validation", "test")}
-    card = replace(card, errors={"reference": "simulated", **held_out})
+    card = replace(card, errors={"reference": reference, **held_out})
     write_card(folder, card)
     return card
 
@@ -78,12 +82,8 @@ def _untrained(dataset: TimingDataset, settings: Settings) -> tuple[Catreen, Voc
     return network, vocabulary
 
 
-def _fine_tuned(model: str, settings: Settings) -> tuple[Catreen, Vocabulary]:
-    folder = model_folder(model)
-    card = read_card(folder)
-    network = Catreen(len(card.vocabulary), replace(settings, **{size: card.settings[size] for size in _SIZES}))
-    import_weights(network, folder)
-    return network, Vocabulary(card.vocabulary)
+def _fine_tuned(folder: Path, settings: Settings) -> tuple[Catreen, Vocabulary]:
+    return load_network(folder, settings), Vocabulary(read_card(folder).vocabulary)
 
 
 def _train_epoch(network: Catreen, optimiser: torch.optim.Optimizer, programs: Sequence[Encoded], epoch: int) -> None:

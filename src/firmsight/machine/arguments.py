@@ -28,8 +28,11 @@ class Call:
 
 
 def prepare_call(firmware: Firmware, name: str, arguments: Sequence[Argument]) -> Call:
-    function = firmware.symbols.require_function(name)
-    declared = prototype(firmware, function.address)
+    return call_with(firmware, firmware.symbols.require_function(name), arguments)
+
+
+def call_with(firmware: Firmware, function: Symbol, arguments: Sequence[Argument]) -> Call:
+    name, declared = function.name, prototype(firmware, function.address)
     if declared and ValueType.STRUCT in (*declared.parameters, declared.result):
         raise FirmsightError(f"{name} takes or returns a struct by value. Time a function that calls it.")
     types: Sequence[ValueType | None] = [None] * len(arguments)

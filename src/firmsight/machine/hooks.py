@@ -23,7 +23,7 @@ CHUNK_EVENTS = 1 << 17
 _MOST_EVENTS_OF_A_BLOCK = 512 * 32  # Unicorn's longest block, all of it VLDM
 TABLE_SLOTS = 1 << 20
 IT_BITS = 0x0600_FC00  # of EPSR
-DIVIDE_SITE = 1  # stands in for the size in a divide's key; no block has an odd size
+OPERAND_SITE = 1  # stands in for the size in the key of an instruction whose operands are recorded; no block's is odd
 
 _PC, _SP, _EPSR = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP, arm_const.UC_ARM_REG_EPSR
 _DEVICES_START = SYSTEM_SPACE.start
@@ -39,8 +39,8 @@ class Pause(IntEnum):
 
 
 _BLOCK_FIELDS = [("number", "i4"), ("instructions", "i2"), ("has_conditions", "?")]
-_DIVIDE_FIELDS = [("dividend_register", "i2"), ("divisor_register", "i2")]
-_SLOT = record([("key", "i8"), *_BLOCK_FIELDS, *_DIVIDE_FIELDS])
+_OPERAND_FIELDS = [("first_register", "i2"), ("second_register", "i2")]
+_SLOT = record([("key", "i8"), *_BLOCK_FIELDS, *_OPERAND_FIELDS])
 LOG = record(
     [
         ("pause", "i8"),
@@ -49,6 +49,7 @@ LOG = record(
         ("unaligned_pc", "i8"),
         ("instructions_left", "i8"),
         ("has_conditions", "?"),  # the running block
+        ("all_must_align", "?"),
         ("block_count", "u8"),
         ("event_count", "u8"),
         ("scratch", "u4", (1,)),
@@ -145,7 +146,8 @@ def _record_access(engine: int, access: int, address: int, size: int, log: Recor
     _add_event(log, pc, address, EventKind.WRITE if access == UC_MEM_WRITE else EventKind.READ)
     if log.has_conditions:
         _leave_it_block(engine, log)
-    if size >= 4 and address & 3 and log.pause == Pause.NONE and _needs_alignment(engine, log, pc):
+    is_unaligned = address & min(size, 4) - 1 and log.pause == Pause.NONE
+    if is_unaligned and (log.all_must_align or (size >= 4 and _needs_alignment(engine, log, pc))):
         log.unaligned_pc = pc
         _pause(engine, log, Pause.UNALIGNED, address, size)
 
@@ -167,10 +169,10 @@ def _on_watched_access(engine: int, access: int, address: int, size: int, value:
             event.kind = EventKind.SILENT_WRITE.value
 
 
-def _on_divide(engine: int, address: int, _size: int, log: Record) -> None:
-    site = slot_of(log.table, address, DIVIDE_SITE)
-    _add_event(log, address, _register(engine, log, site.dividend_register), EventKind.OPERAND)
-    _add_event(log, address, _register(engine, log, site.divisor_register), EventKind.OPERAND)
+def _on_operands(engine: int, address: int, _size: int, log: Record) -> None:
+    site = slot_of(log.table, address, OPERAND_SITE)
+    _add_event(log, address, _register(engine, log, site.first_register), EventKind.OPERAND)
+    _add_event(log, address, _register(engine, log, site.second_register), EventKind.OPERAND)
 
 
 _LOG_POINTER = numba.from_dtype(LOG)  # Numba passes a record by its address
@@ -179,7 +181,7 @@ MEMORY_HOOK = types.void(types.voidptr, types.int32, types.int64, types.int32, t
 _BLOCK_CALLBACK = callback(_on_block, CODE_HOOK)
 _ACCESS_CALLBACK = callback(_on_access, MEMORY_HOOK)
 _WATCHED_ACCESS_CALLBACK = callback(_on_watched_access, MEMORY_HOOK)
-_DIVIDE_CALLBACK = callback(_on_divide, CODE_HOOK)
+_OPERANDS_CALLBACK = callback(_on_operands, CODE_HOOK)
 
 
 def hook_blocks_and_accesses(engine: Uc, log: Records, watch_writes: bool) -> None:
@@ -188,8 +190,8 @@ def hook_blocks_and_accesses(engine: Uc, log: Records, watch_writes: bool) -> No
     add_native_hook(engine, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access.address, log.ctypes.data)
 
 
-def hook_divide(engine: Uc, log: Records, address: int) -> None:
-    add_native_hook(engine, UC_HOOK_CODE, _DIVIDE_CALLBACK.address, log.ctypes.data, (address, address))
+def hook_operands(engine: Uc, log: Records, address: int) -> None:
+    add_native_hook(engine, UC_HOOK_CODE, _OPERANDS_CALLBACK.address, log.ctypes.data, (address, address))
 
 
 def add_native_hook(engine: Uc, kinds: int, function: int, data: int, span: tuple[int, int] = (1, 0)) -> None:

@@ -3,13 +3,16 @@
 import struct
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import unicorn
 from unicorn import Uc, UcError, arm_const
 
 from firmsight.boards.board import Board
+from firmsight.boards.cores import Architecture
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block
+from firmsight.firmware.support import first_unsupported
 from firmsight.machine.arguments import Call
 from firmsight.machine.endless import PollingWatch, spins
 from firmsight.machine.hooks import Pause
@@ -20,15 +23,17 @@ from firmsight.machine.semihosting import SEMIHOSTING_BREAKPOINT, Semihosting
 from firmsight.machine.system_space import SystemSpace
 from firmsight.trace.chunk import Clock
 
-_CPU_MODELS = {"cortex-m7": arm_const.UC_CPU_ARM_CORTEX_M7}
 _PC, _SP, _LR = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP, arm_const.UC_ARM_REG_LR
 _R0, _R1, _S0 = arm_const.UC_ARM_REG_R0, arm_const.UC_ARM_REG_R1, arm_const.UC_ARM_REG_S0
 _THUMB_STATE = 1 << 24  # of EPSR
+_PLAIN_PERIPHERALS = "Peripherals are plain memory: they start as zeros, keep what is written, and never wait."
 
 
 def new_engine(board: Board) -> Uc:
     engine = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)  # UC_MODE_MCLASS would force a Cortex-M33
-    engine.ctl_set_cpu_model(_CPU_MODELS[board.core])
+    # The M7 runs the code of all older cores. What a core lacks is refused here, with a reason.
+    is_v8 = board.core.architecture is Architecture.V8_M
+    engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M33 if is_v8 else arm_const.UC_CPU_ARM_CORTEX_M7)
     return engine
 
 
@@ -41,13 +46,15 @@ class Machine:
         output: Callable[[bytes], object],
         watch_writes: bool = False,
         junk: bool = False,
+        boots: bool = False,
     ) -> None:
-        self._firmware = firmware
+        self._firmware, self._board, self._boots = firmware, board, boots
+        self._until: int | None = None
         self._engine = new_engine(board)
-        self._stack = map_memory(self._engine, firmware, board, junk)
-        self._recorder = Recorder(self._engine, clock, watch_writes)
+        self._stack = map_memory(self._engine, firmware, board, junk, boots)
+        self._recorder = Recorder(self._engine, board.core, clock, watch_writes)
         self._recorder.log["stack_top"] = self._stack.top
-        self._system_space = SystemSpace(self._engine, self._cycles)
+        self._system_space = SystemSpace(self._engine, board.core, self._cycles)
         self._semihosting = Semihosting(self._engine, output, self._cycles, round(board.clock_mhz * 1e6))
         self._polling = PollingWatch(self._engine)
         self._bad_access: BadAccess | None = None
@@ -55,9 +62,10 @@ class Machine:
 
     @property
     def assumptions(self) -> list[str]:
-        devices, files = sorted(self._system_space.unmodelled_devices), self._semihosting.refused_files
+        files = self._semihosting.refused_files
         return [
-            *(f"The program used {name}, which is not modelled: it only keeps what is written." for name in devices),
+            *[_PLAIN_PERIPHERALS] * self._boots,
+            *sorted(self._system_space.assumptions),
             *(f"Opening {name!r} failed: emulated code cannot reach the host's files." for name in files[:5]),
         ]
 
@@ -66,6 +74,16 @@ class Machine:
         """The eight bytes in which a function that has just returned would leave a float or a double."""
         first = _S0 if self._firmware.floats_in_fpu_registers else _R0
         return struct.pack("<II", self._engine.reg_read(first), self._engine.reg_read(first + 1))
+
+    def stop_at(self, address: int) -> None:
+        """End every call just before this instruction. Say so before the first call."""
+        self._until = address
+        self._engine.ctl_exits_enabled(True)
+        self._engine.ctl_set_exits([RETURN_ADDRESS, address])
+
+    def watch_counters(self, on_read: Callable[[int], None]) -> None:
+        """`on_read` is told the clock's time whenever the firmware reads CYCCNT or SysTick."""
+        self._system_space.on_counter_read = on_read
 
     def write(self, address: int, data: bytes) -> None:
         self._engine.mem_write(address, data)
@@ -102,7 +120,8 @@ class Machine:
         if self._bad_access:
             return self._after_bad_access(self._bad_access)
         if pause == Pause.UNALIGNED:
-            problem = f"{{}} accessed {address:#010x} with an instruction that needs word alignment."
+            unit = "halfword" if size == 2 else "word"
+            problem = f"{{}} accessed {address:#010x} with an instruction that needs {unit} alignment."
             return self._fault(int(log["unaligned_pc"]), problem)
         if not self._engine.reg_read(arm_const.UC_ARM_REG_EPSR) & _THUMB_STATE:
             return self._bad_jump(f"{{}} jumped to {pc:#010x}, which lacks the Thumb bit. Check its function pointers.")
@@ -113,17 +132,21 @@ class Machine:
         if pause == Pause.LIMIT:
             problem = f"{{}} was still running after {max_instructions:,} instructions."
             return self._outcome(Stop.LIMIT, address, f"{problem} If it is no endless loop, raise --max-instructions.")
-        return self._outcome(Stop.RETURNED) if pc == RETURN_ADDRESS else self._after_special_instruction(pc)
+        if pc in (RETURN_ADDRESS, self._until):
+            return self._outcome(Stop.RETURNED if pc == RETURN_ADDRESS else Stop.UNTIL)
+        return self._after_special_instruction(pc)
 
     def _enter(self, block: Block) -> int | Outcome:
+        if unsupported := first_unsupported(block, self._board):
+            return self._outcome(Stop.FAULT, *unsupported)
         if spins(block):
-            return self._outcome(Stop.LIMIT, block.address, "{} is an endless loop. To time a part, --call it.")
+            return self._endless(block.address, "{} is an endless loop. To time a part, --call it or stop at --until.")
         return block.address
 
     def _after_full_chunk(self, pc: int) -> int | Outcome:
         if self._polling.is_stuck(self._recorder.events):
             problem = "{} is an endless loop: it waits for a change, and no interrupt or peripheral is modelled."
-            return self._outcome(Stop.LIMIT, pc, problem)
+            return self._endless(pc, problem)
         self._recorder.flush()
         return pc
 
@@ -177,6 +200,9 @@ class Machine:
         """Blame the branch, since its target says nothing about the program."""
         block = self._recorder.running_block
         return self._outcome(Stop.FAULT, block.addresses[-1] if block else self._engine.reg_read(_PC), problem)
+
+    def _endless(self, pc: int, problem: str) -> Outcome:
+        return replace(self._outcome(Stop.LIMIT, pc, problem), is_endless=True)
 
     def _outcome(self, stop: Stop, pc: int = 0, problem: str = "") -> Outcome:
         return Outcome(stop, self._engine.reg_read(_R0), pc, problem)

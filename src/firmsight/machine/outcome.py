@@ -6,9 +6,8 @@ from enum import StrEnum
 import unicorn
 
 from firmsight.firmware.instruction import Instruction
-from firmsight.machine.memory import Stack
+from firmsight.machine.memory import PERIPHERALS, Stack
 
-_PERIPHERALS = range(0x4000_0000, 0x6000_0000)
 _NULL_PAGE = range(0x1000)
 _LARGEST_FRAME = 1 << 24
 
@@ -19,6 +18,7 @@ _WRITES = (unicorn.UC_MEM_WRITE_UNMAPPED, unicorn.UC_MEM_WRITE_PROT)
 class Stop(StrEnum):
     RETURNED = "returned"
     EXITED = "exited"
+    UNTIL = "until"
     IDLE = "idle"
     LIMIT = "limit"
     FAULT = "fault"
@@ -30,10 +30,11 @@ class Outcome:
     result: int  # r0, or the exit code
     pc: int = 0
     problem: str = ""  # why it did not finish; "{}" stands for the place of `pc`
+    is_endless: bool = False  # whether it was shown never to end
 
     @property
     def finished(self) -> bool:
-        return self.stop in (Stop.RETURNED, Stop.EXITED)
+        return self.stop in (Stop.RETURNED, Stop.EXITED, Stop.UNTIL)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class BadAccess:
             return f"{action}, below the stack: it overflowed. Look for endless recursion or a huge local."
         if self.kind == unicorn.UC_MEM_WRITE_PROT:
             return f"{action}, which is read-only."
-        if self.address in _PERIPHERALS:
+        if self.address in PERIPHERALS:
             return f"{action}, a peripheral. Peripherals are not modelled: --call a function that uses none."
         return f"{action}, where there is no memory: a {'null' if self.address in _NULL_PAGE else 'wild'} pointer."
 

@@ -3,6 +3,7 @@
 import numpy as np
 from unicorn import Uc, arm_const
 
+from firmsight.boards.cores import Architecture, Core
 from firmsight.errors import FirmsightError
 from firmsight.firmware.decode import decode_block
 from firmsight.firmware.instruction import Block
@@ -12,10 +13,11 @@ from firmsight.native import Records
 from firmsight.trace.chunk import Clock, Trace
 
 MAX_BLOCKS = hooks.TABLE_SLOTS // 4
+_LONG_MULTIPLIES = (Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
 
 
 class Recorder:
-    def __init__(self, engine: Uc, clock: Clock, watch_writes: bool) -> None:
+    def __init__(self, engine: Uc, core: Core, clock: Clock, watch_writes: bool) -> None:
         self.table: list[Block] = []
         self._engine = engine
         self._clock = clock
@@ -23,6 +25,8 @@ class Recorder:
         self.log = self._storage[0]
         self._arrays = self.log["blocks"], self.log["first_events"], self.log["events"]
         self._beginnings: dict[tuple[int, int], int | None] = {}
+        self._timed_by_operands = (Kind.DIVIDE, *(_LONG_MULTIPLIES if core.multiplies_by_halves else ()))
+        self.log["all_must_align"] = core.architecture is Architecture.V6_M
         hooks.hook_blocks_and_accesses(engine, self._storage, watch_writes)
 
     @property
@@ -49,7 +53,7 @@ class Recorder:
         slot["instructions"] = len(block.instructions)
         slot["has_conditions"] = bool(it_state) or any(each.kind is Kind.IF_THEN for each in block.instructions)
         self.table.append(block)
-        self._watch_divides(block)
+        self._watch_operands(block)
         return block
 
     def flush(self) -> None:
@@ -94,14 +98,14 @@ class Recorder:
         blocks, first_events, events = self._arrays
         return Trace(self.table, blocks[:block_count], first_events[:block_count], events[:event_count])
 
-    def _watch_divides(self, block: Block) -> None:
+    def _watch_operands(self, block: Block) -> None:
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
-            if instruction.kind is not Kind.DIVIDE:
+            if instruction.kind not in self._timed_by_operands:
                 continue
-            site = hooks.slot_of(self.log["table"], address, hooks.DIVIDE_SITE)
+            site = hooks.slot_of(self.log["table"], address, hooks.OPERAND_SITE)
             if not site["key"]:
-                site["key"] = hooks.key_of(address, hooks.DIVIDE_SITE)
+                site["key"] = hooks.key_of(address, hooks.OPERAND_SITE)
                 sources = [getattr(arm_const, f"UC_ARM_REG_R{each.number}") for each in instruction.registers[-2:]]
-                site["dividend_register"], site["divisor_register"] = sources
-                hooks.hook_divide(self._engine, self._storage, address)
+                site["first_register"], site["second_register"] = sources
+                hooks.hook_operands(self._engine, self._storage, address)
                 self._engine.ctl_remove_cache(block.address, block.end)  # it was translated without the hook

@@ -24,7 +24,11 @@ _STALLS = {
     "store_to_load": "loading what was just stored",
     "store_buffer": "byte, halfword or unaligned stores filling the store buffer",
     "unaligned": "unaligned loads",
-    "system": "barriers",
+    "system": "barriers and special registers",
+    "memory_access": "the second cycle of a load or store",
+    "taken_branch": "refilling the pipeline after a branch",
+    "fetch": "waiting for code to be fetched",
+    "wait_states": "waiting for data from flash or slow memory",
 }
 
 
@@ -65,7 +69,7 @@ def estimates_text(estimates: Estimates, top: int) -> str:
         top_rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
         top_rows(("cycles", "over contexts", "instructions", "block", "function", "line"), blocks, top, names=3),
         *(_explanation(each) for each in estimates.blocks[: top or None] if each.attributions),
-        [printable(each) for each in estimates.assumptions],
+        [checked_note(estimates.board, estimates.checked_against), *map(printable, estimates.assumptions)],
     )
 
 
@@ -80,8 +84,12 @@ def _explanation(block: BlockEstimate) -> list[str]:
 def _summary(profile: Profile) -> list[str]:
     if profile.partial:
         ending = f"PARTIAL: stopped early ({profile.stop}); these figures cover only what ran"
+    elif profile.model == "trace":
+        ending = "to the end of the trace"
     elif profile.stop == "exited":
         ending = f"exited with code {profile.result}"
+    elif profile.stop == "until":
+        ending = "reached --until"
     elif profile.float_result is None:
         ending = f"returned r0 = {profile.result} ({profile.result:#x})"
     else:
@@ -95,12 +103,17 @@ def _summary(profile: Profile) -> list[str]:
 
 
 def _notes(profile: Profile) -> list[str]:
+    trust = [checked_note(profile.board, profile.checked_against)] if profile.model != "trace" else []
     if profile.model == "pipeline":
-        trust = f"{profile.unchecked_share:.0%} of the cycles rest on rules never checked against silicon."
-    else:
-        trust = "All cycles come from a learned model, which was never checked against silicon."
+        trust.insert(0, f"{profile.unchecked_share:.0%} of the cycles rest on rules never checked against silicon.")
+    elif profile.model not in ("trace", profile.board):  # a calibrated board's model is part of its claim
+        trust = ["All cycles come from a learned model, which was never checked against silicon."]
     no_lines = ["No source lines: build with -g."] if profile.cycles and not profile.lines else []
-    return [trust, *no_lines, *map(printable, profile.assumptions)]
+    return [*trust, *no_lines, *map(printable, profile.assumptions)]
+
+
+def checked_note(board: str, checked_against: str | None) -> str:
+    return printable(f"Checked on silicon for {board}: {checked_against or 'nothing'}.")
 
 
 def _duration(seconds: float) -> str:

@@ -12,8 +12,19 @@ from string import Template
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import require_file
-from firmsight.firmware.elf import Firmware, load_elf
-from firmsight.toolchain.compilers import GCC, Compiler, ask, find_compiler, gcc_with_newlib, run, target_flags, zig
+from firmsight.firmware.elf import ELF_MAGIC, Firmware, load_elf
+from firmsight.firmware.image import IMAGE_SUFFIXES, load_image
+from firmsight.toolchain.compilers import (
+    GCC,
+    Compiler,
+    ask,
+    core_named_by,
+    find_compiler,
+    gcc_with_newlib,
+    run,
+    target_flags,
+    zig,
+)
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -21,12 +32,14 @@ _FOLDER = Path(__file__).parent
 _LIBC = _FOLDER / "libc"
 _SOURCE_SUFFIXES = (".c", ".s", ".sx", ".asm")
 DEFAULT_OPTIMISATION = "-O2"
+_ZIG_FPUS = {"fpv4-sp-d16": "+vfp4d16sp", "fpv5-sp-d16": "+fp_armv8d16sp", "fpv5-d16": "+fp_armv8d16"}
 _LINKER_FLAG = re.compile(r"-l|-L|-Wl,|--?specs=")
 
 
 @dataclass(frozen=True)
 class Program:
     firmware: Firmware
+    core: str | None  # that it was built for, if that is known
     assumptions: tuple[str, ...] = ()  # about how it was built
 
 
@@ -41,22 +54,28 @@ def as_flags(flags: Sequence[str]) -> Sequence[str]:
     return shlex.split(flags) if isinstance(flags, str) else flags
 
 
-def load_program(program: Paths, board: Board, cc: str | None, flags: Sequence[str], runs: bool) -> Program:
-    """Read an ELF, or build one. One that never `runs` gets no libraries, and may lack symbols."""
+def load_program(
+    program: Paths, board: Board, cc: str | None, flags: Sequence[str], runs: bool, base: int | None = None
+) -> Program:
+    """Read an ELF or an image, or build an ELF. One that never `runs` gets no libraries, and may lack symbols."""
     paths, flags = as_paths(program), as_flags(flags)
     if runs and all(path.suffix == ".a" for path in paths):
         raise FirmsightError(f"{paths[0]} gives only what other files use. Add a C or object file that calls it.")
+    if base is not None and not _is_image(paths[0]):
+        raise FirmsightError(f"--base places a raw .bin image, and {paths[0]} is none.")
     for path in paths:
         if not _is_source(path) and path.suffix != ".a":
-            firmware = load_elf(path)
+            firmware = load_image(path, base, board.code_memory.start) if _is_image(path) else load_elf(path)
             if not firmware.is_object and (len(paths) > 1 or cc or flags):
                 raise FirmsightError(f"{path} is already linked, so it takes no other files, --cc or compiler flags.")
             if not firmware.is_object:
-                return Program(firmware)
+                return Program(firmware, firmware.core)
     with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
         image = Path(folder) / "program.elf"
         assumptions = build(paths, image, board, find_compiler(cc), flags, runs)
-        return Program(load_elf(image, name=" ".join(map(str, paths))), assumptions)
+        firmware = load_elf(image, name=" ".join(map(str, paths)))
+    named = core_named_by(target_flags(board, flags)) if any(map(_is_source, paths)) else None
+    return Program(firmware, named or firmware.core, assumptions)
 
 
 def build(
@@ -99,10 +118,30 @@ def build(
         libc = _compile(_LIBC / "libc.c", image.with_name("libc.o"), libc_command)
         # Zig's driver builds the helpers that compiled code calls, such as 64-bit division, memcpy and sin.
         triple = "thumb-freestanding-eabihf" if "-mfloat-abi=hard" in target else "thumb-freestanding-eabi"
-        helpers = ["-target", triple, "-mcpu=cortex_m7+fp_armv8d16", "-O2", "-g"]
+        helpers = ["-target", triple, f"-mcpu={_zig_processor(target, board)}", "-O2", "-g"]
         run([zig(), "cc", *helpers, "-Wl,-e,exit", *files, libc], "linking")
         assumptions.append(f"With no {GCC} to supply newlib, the C library is firmsight's own small one.")
     return tuple(assumptions)
+
+
+def _zig_processor(target: Sequence[str], board: Board) -> str:
+    fpus = [_ZIG_FPUS.get(flag.removeprefix("-mfpu="), "") for flag in target if "-mfloat-abi=soft" not in target]
+    return (core_named_by(target) or board.core.name).replace("-", "_") + "".join(fpus)
+
+
+def is_linked(path: Path) -> bool:
+    """Whether it is an ELF file or an image."""
+    return _is_elf(path) or _is_image(path)
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and not _is_elf(path)
+
+
+def _is_elf(path: Path) -> bool:
+    require_file(path)
+    with path.open("rb") as file:
+        return file.read(len(ELF_MAGIC)) == ELF_MAGIC
 
 
 def _is_source(path: Path) -> bool:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from firmsight.boards.board import Board
+from firmsight.boards.cores import CORES, NO_FPU
 from firmsight.errors import FirmsightError
 
 GCC = "arm-none-eabi-gcc"
@@ -60,9 +61,14 @@ def gcc_with_newlib() -> Compiler | None:
 def target_flags(board: Board, flags: Sequence[str]) -> list[str]:
     """The board's core and FPU, unless `flags` name others. Given both, GCC would link the wrong library."""
     chosen = dict(flag.split("=", 1) for flag in flags if flag.startswith(_TARGET_OPTIONS))
-    if "-march" not in chosen and chosen.setdefault("-mcpu", board.core) == board.core:
-        chosen = {"-mfpu": board.fpu, "-mfloat-abi": "hard"} | chosen
+    if "-march" not in chosen and chosen.setdefault("-mcpu", board.core.name) == board.core.name:
+        chosen = ({} if board.fpu == NO_FPU else {"-mfpu": board.fpu, "-mfloat-abi": "hard"}) | chosen
     return ["-mthumb", *(f"{option}={value}" for option, value in chosen.items())]
+
+
+def core_named_by(flags: Sequence[str]) -> str | None:
+    names = [re.split(r"[=+.]", flag)[1] for flag in flags if flag.startswith("-mcpu=")]
+    return names[-1] if names and names[-1] in CORES else None
 
 
 @cache

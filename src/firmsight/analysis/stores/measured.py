@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from firmsight.analysis.run import Content, Run
+from firmsight.analysis.run import Content, Place, Run
 from firmsight.analysis.stores.measurement import Measurement, measure
 from firmsight.analysis.stores.predicted import Folder, Predictor
 from firmsight.analysis.stores.project import C_SUFFIXES, Project, is_clang, require_source
 from firmsight.analysis.stores.result import Failure, RegionWrites, StoreEntry, Stores, mean_prediction
 from firmsight.analysis.stores.writes import Writes
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import BoardName, load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.machine.arguments import Argument
@@ -44,7 +44,9 @@ def measure_stores(
     setup: str | None = None,
     load: Mapping[str, Content] | None = None,
     warm_up: int = 0,
-    board: str | None = None,
+    entry: Place | None = None,
+    until: Place | None = None,
+    board: BoardName | None = None,
     clock_mhz: float | None = None,
     max_instructions: int | None = None,
     nvm: Sequence[str] = (),
@@ -63,7 +65,7 @@ def measure_stores(
 
     The arguments that `time_program` also has mean the same. A run that faults or hits its limit is `partial`.
     """
-    paths, run = as_paths(program), Run(call, args, setup, load, warm_up, max_instructions)
+    paths, run = as_paths(program), Run(call, args, setup, load, warm_up, max_instructions, entry, until)
     nvm = (nvm,) if isinstance(nvm, str) else tuple(nvm)
     project = Project(load_board(board, clock_mhz), cc, as_flags(cflags))
     project.add(paths, Path(compile_commands) if compile_commands else None)
@@ -74,9 +76,10 @@ def measure_stores(
     name = " ".join(map(str, paths))
     built = _build(project, predictor, name)
     is_tagged = built.tags is not None
+    target = project.board if has_c else load_board(board or built.firmware.core, clock_mhz)
     counted = measure(
         built.firmware,
-        project.board,
+        target,
         run,
         nvm=nvm,
         junk=junk,
@@ -102,7 +105,7 @@ def measure_stores(
         warnings=(*project.warnings, *([_unwritten(built.firmware)] if nvm and not lines else [])),
         failures=tuple(built.failures),
         call=call,
-        board=project.board.name,
+        board=target.name,
         nvm=nvm,
         stop=counted.stop,
         partial=counted.error is not None,

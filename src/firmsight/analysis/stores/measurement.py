@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from firmsight.analysis.call_stack import UNNAMED
 from firmsight.analysis.meter import Meter
-from firmsight.analysis.run import Run, console, error_of, flush_console, perform
+from firmsight.analysis.run import Run, console, counted_call, error_of, flush_console, perform
 from firmsight.analysis.stores.nvm import nvm_spans
 from firmsight.analysis.stores.writes import OPENING, REGIONS, WriteCounter, Writes
 from firmsight.boards.board import Board
 from firmsight.firmware.dwarf import SourceLine, source_lines
 from firmsight.firmware.elf import Firmware
-from firmsight.machine.arguments import prepare_call
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Outcome
 from firmsight.stores.tags import FIRST_COLUMN, Tag
@@ -81,8 +80,10 @@ def watch(
     on_progress: Callable[[int], None] | None,
 ) -> tuple[Outcome, Meter, Machine]:
     """Make the run, and give `listener` its trace, with the size of each access and whether it was silent."""
-    call, meter = prepare_call(firmware, run.call, run.args), Meter(firmware, board, None, on_progress, listener)
-    machine = Machine(firmware, board, meter, console(on_output), watch_writes=True, junk=junk)
+    call, meter = counted_call(firmware, run), Meter(firmware, board, None, on_progress, listener)
+    machine = Machine(
+        firmware, board, meter, console(on_output), watch_writes=True, junk=junk, boots=run.boots(firmware)
+    )
     outcome = perform(machine, meter, firmware, call, run)
     flush_console(machine, meter, firmware, outcome)
     return outcome, meter, machine

@@ -10,7 +10,7 @@ from pathlib import Path
 from firmsight.analysis.stores.project import C_SUFFIXES, Project
 from firmsight.analysis.stores.reasons import Explainer
 from firmsight.analysis.stores.result import Failure, StoreEntry, Stores
-from firmsight.boards.board import load_board
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.files import require_file
 from firmsight.stores.features.extract import describe_stores

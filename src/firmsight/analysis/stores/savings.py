@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from firmsight.analysis.run import Content, Run, error_of
+from firmsight.analysis.run import Content, Place, Run, counted_call, error_of
 from firmsight.analysis.stores.guarded_builds import Builder
 from firmsight.analysis.stores.measured import measure_stores
 from firmsight.analysis.stores.measurement import watch
 from firmsight.analysis.stores.nvm import nvm_spans
 from firmsight.analysis.stores.predicted import Folder
 from firmsight.analysis.stores.traffic import Traffic
-from firmsight.boards.board import Board, load_board
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import BoardName, load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.dwarf import ValueType, prototype
 from firmsight.firmware.elf import Firmware
@@ -24,6 +25,7 @@ from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.profile import StoreProfile, read_profile
 from firmsight.stores.verify.verifier import Verifier
 from firmsight.toolchain.build import Paths, as_flags, as_paths
+from firmsight.toolchain.compilers import core_named_by
 
 CLANG = "clang"  # the build that shows what the change of compiler does by itself
 
@@ -98,8 +100,12 @@ class _Trial:
 
     def _comparable_result(self, outcome: Outcome, firmware: Firmware) -> int:
         """0 if r0 holds no result, or what may be a pointer, since that moves from build to build."""
-        declared = prototype(firmware, firmware.symbols.require_function(self.run.call).address)
-        is_in_r0 = declared and declared.result not in (None, ValueType.FLOAT, ValueType.DOUBLE)
+        declared = prototype(firmware, counted_call(firmware, self.run).function.address)
+        is_in_r0 = (
+            outcome.stop is Stop.RETURNED
+            and declared
+            and declared.result not in (None, ValueType.FLOAT, ValueType.DOUBLE)
+        )
         is_address = any(
             0 <= outcome.result - each.start < each.size for each in (self.board.code_memory, self.board.data_memory)
         )
@@ -114,7 +120,9 @@ def measure_savings(
     setup: str | None = None,
     load: Mapping[str, Content] | None = None,
     warm_up: int = 0,
-    board: str | None = None,
+    entry: Place | None = None,
+    until: Place | None = None,
+    board: BoardName | None = None,
     clock_mhz: float | None = None,
     max_instructions: int | None = None,
     nvm: Sequence[str] = (),
@@ -131,9 +139,13 @@ def measure_savings(
 
     The arguments that `time_program` also has mean the same. A run that faults or hits its limit is an error.
     """
-    nvm, run = (nvm,) if isinstance(nvm, str) else tuple(nvm), Run(call, args, setup, load, warm_up, max_instructions)
-    trial = _Trial(load_board(board, clock_mhz), run, nvm, write_cost_of(memory, write_cost), on_progress)
-    builder = Builder(as_paths(program), trial.board, cc, as_flags(cflags))
+    nvm, run = (
+        (nvm,) if isinstance(nvm, str) else tuple(nvm),
+        Run(call, args, setup, load, warm_up, max_instructions, entry, until),
+    )
+    target = load_board(board or core_named_by(as_flags(cflags)), clock_mhz)
+    trial = _Trial(target, run, nvm, write_cost_of(memory, write_cost), on_progress)
+    builder = Builder(as_paths(program), load_board(board), cc, as_flags(cflags))
     counts, original = read_profile(Path(profile)) if profile else StoreProfile(), builder.build(None)
     first, expected = trial.of(Policy.NONE.value, 0, original)
     (on_output or sys.stderr.write)(expected[1])

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from firmsight.analysis.run import Run
 from firmsight.analysis.stores.measurement import measure
-from firmsight.boards.board import Board, load_board
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.lab.stores.builds import Build

@@ -13,7 +13,7 @@ from firmsight.lab.stores.rules import AnchorSearch
 from firmsight.lab.timing_study.study import LONGEST_BLOCK, Study
 from firmsight.lab.timing_study.traits import Trait
 from firmsight.stores.rules import PRECISION
-from firmsight.timing.pipeline.vocabulary import Cause
+from firmsight.timing.pipeline.causes import Cause
 
 _TITLES = [trait.title for trait in Trait]
 _SWARM, _ANCHORED, _SUPPORT = 1500, 500, 120

@@ -8,8 +8,8 @@ from itertools import islice
 from firmsight.analysis.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.timing.model import Passage
+from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.passages import PipelinePassages
-from firmsight.timing.pipeline.vocabulary import Cause
 
 # The instructions that cause each stall. Their registers are drawn afresh for each block.
 KINDS = {

@@ -16,7 +16,8 @@ from firmsight.analysis.block_reasons import share_out
 from firmsight.analysis.estimates import CONTEXT_BLOCKS
 from firmsight.analysis.models import PIPELINE, passage_timer
 from firmsight.analysis.sequences import lay_out
-from firmsight.boards.board import Board, load_board
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.labelling import label_programs
@@ -25,8 +26,8 @@ from firmsight.lab.timing_dataset import ProgramSamples, Recipe, TimingDataset, 
 from firmsight.lab.timing_study.planted import planted_blocks
 from firmsight.lab.timing_study.traits import Trait, traits_of
 from firmsight.timing.model import Passage, PassageTimer
+from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.passages import PipelinePassages
-from firmsight.timing.pipeline.vocabulary import Cause
 from firmsight.toolchain.compilers import BUNDLED
 
 LONGEST_BLOCK = 64  # instructions; the few longer ones would outweigh all the rest

@@ -8,8 +8,9 @@ from itertools import pairwise
 from firmsight.firmware.instruction import Block, Instruction
 from firmsight.firmware.isa import Flow, Kind
 from firmsight.timing.model import Passage
-from firmsight.timing.pipeline.ops import op_of
-from firmsight.timing.pipeline.vocabulary import Cause, Role
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.dual_issue.ops import op_of
+from firmsight.timing.pipeline.dual_issue.vocabulary import Role
 
 _SOON = 4  # instructions
 _PRODUCTS = (Kind.MULTIPLY, Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)

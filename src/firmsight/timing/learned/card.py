@@ -6,13 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from firmsight.boards.cores import Core
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file, write_file
 
 FORMAT = "firmsight.model/1"
+CORRECTION_FORMAT = "firmsight.correction/1"  # the same files, but what they give is added to the pipeline model
 CARD_FILE = "model.json"
 STAGES = ("instruction", "block", "sequence")
-SHIPPED = {"catreen": Path(__file__).parent / "models" / "catreen-cortex-m7"}
+CATREEN = "catreen"
+SHIPPED = {core: Path(__file__).parent / "models" / f"{CATREEN}-{core}" for core in ("cortex-m7", "cortex-m4")}
 
 _MOST_CARD_BYTES = 1 << 20
 
@@ -27,10 +30,12 @@ class Card:
     settings: dict[str, Any]
     errors: dict[str, Any]
     vocabulary: list[str]
+    is_correction: bool = False  # stored as the format
 
 
-def model_folder(model: str | PathLike[str]) -> Path:
-    folder = SHIPPED.get(model, Path(model)) if isinstance(model, str) else Path(model)
+def model_folder(model: str | PathLike[str], core: Core) -> Path:
+    """A core with no shipped model gets that of the core most like it."""
+    folder = SHIPPED["cortex-m7" if core.is_dual_issue else "cortex-m4"] if model == CATREEN else Path(model)
     if not (folder / CARD_FILE).is_file():
         raise FirmsightError(f"there is no model '{model}'. Give pipeline, catreen or a folder made by lab train.")
     return folder
@@ -40,8 +45,9 @@ def read_card(folder: Path) -> Card:
     path = folder / CARD_FILE
     try:
         stored = json.loads(read_file(path, _MOST_CARD_BYTES))
-        if stored["format"] != FORMAT:
+        if stored["format"] not in (FORMAT, CORRECTION_FORMAT):
             raise FirmsightError(f"{path} has the format {stored['format']}, and this release reads {FORMAT}.")
+        stored["is_correction"] = stored["format"] == CORRECTION_FORMAT
         card = Card(*(stored[field.name] for field in fields(Card)))
         return replace(card, context=int(card.context), history=int(card.history))
     except (ValueError, LookupError, TypeError) as error:
@@ -49,4 +55,6 @@ def read_card(folder: Path) -> Card:
 
 
 def write_card(folder: Path, card: Card) -> None:
-    write_file(folder / CARD_FILE, json.dumps({"format": FORMAT, **asdict(card)}, indent=1) + "\n")
+    stored = {"format": CORRECTION_FORMAT if card.is_correction else FORMAT, **asdict(card)}
+    del stored["is_correction"]
+    write_file(folder / CARD_FILE, json.dumps(stored, indent=1) + "\n")

@@ -9,6 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
+from firmsight.boards.cores import Core
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.firmware.instruction import Block, Instruction
@@ -74,9 +75,9 @@ class _Encodings:
 class Network:
     """A PassageTimer, and the engine of a LearnedRun."""
 
-    def __init__(self, model: str | PathLike[str]) -> None:
-        folder = model_folder(model)
-        self.name = str(model)
+    def __init__(self, model: str | PathLike[str], core: Core) -> None:
+        self.name, self.folder = str(model), model_folder(model, core)
+        folder = self.folder
         self.card = read_card(folder)
         self._vocabulary = Vocabulary(self.card.vocabulary)
         self.stages = [_Stage(folder / f"{stage}.onnx") for stage in STAGES]
@@ -118,7 +119,7 @@ class Network:
         operations = {
             each.operation for block in blocks for each in block.instructions if each.kind is not Kind.UNKNOWN
         }
-        if board.name != self.card.board:
+        if board.name != self.card.board and board.learned_model != self.folder:
             found.append(f"The model {self.name} was trained for {self.card.board}, and knows nothing of {board.name}.")
         if names := ", ".join(sorted(name for name in operations if name not in self._vocabulary)):
             found.append(

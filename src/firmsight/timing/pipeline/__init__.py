@@ -1,1 +1,1 @@
-"""The cycle model: a core's issue rules, its branch predictor and its caches."""
+"""The cycle models: when each core issues an instruction, and what its memories make it wait for."""

@@ -10,20 +10,22 @@ from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import PC, SP
 from firmsight.native import Records
 from firmsight.timing.model import Passage
-from firmsight.timing.pipeline.ops import op_of
-from firmsight.timing.pipeline.pipeline import Pipeline
-from firmsight.timing.pipeline.vocabulary import Access, Cause
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.effects import STORES, access_bytes, mask_of, written_and_read
 from firmsight.trace.chunk import EVENT, EventKind, Trace
 
 _FRAME_REGISTERS = (7, SP)
 _OBJECT_BYTES = 1 << 13  # more than the reach of an offset
+_UNUSED_MEMORY = range(0xA000_0000, 0xE000_0000)
 
 
 class PipelinePassages:
-    """A PassageTimer. Caches always hit, and the predictor has seen the passage once before."""
+    """A PassageTimer. The caches and the predictor have seen the passage once before, and data never wait."""
 
     def __init__(self, board: Board) -> None:
-        self._pipeline = Pipeline(replace(board, memories=()))
+        memories = tuple(replace(each, miss_cycles=0) for each in board.memories)
+        self._pipeline = pipeline_for(replace(board, memories=memories))
         self._table: list[Block] = []
         self._numbers: dict[Block, int] = {}
         self._events: list[Records] = []
@@ -50,7 +52,7 @@ class PipelinePassages:
     def _rehearse(self, passage: Passage) -> Trace:
         trace = self._trace((*passage.context, *passage.body))
         self._pipeline.drain()
-        self._pipeline.forget_branches()
+        self._pipeline.forget_history()
         self._pipeline.advance(trace)
         self._pipeline.drain()
         return trace
@@ -72,17 +74,22 @@ class PipelinePassages:
 
 def _likely_accesses(block: Block) -> Records:
     """Make up addresses that agree with the offsets: each value of a base register points to its own aligned object."""
-    bases = {register: register * _OBJECT_BYTES for register in _FRAME_REGISTERS}
+    bases = {register: _made_up_object(register) for register in _FRAME_REGISTERS}
     events = []
     for address, instruction in zip(block.addresses, block.instructions, strict=True):
-        op, memory = op_of(instruction), instruction.memory
+        memory, changed = instruction.memory, mask_of(written_and_read(instruction)[0])
         if memory:
-            own_object = (address + 1) * _OBJECT_BYTES & 0xFFFF_FFFF
+            own_object = _made_up_object(address + 1)
             base = address + 4 & ~3 if memory.base.number == PC else bases.setdefault(memory.base.number, own_object)
             accessed = own_object if memory.index else base + memory.offset
-            is_store = op["access"] in (Access.STORE, Access.STORE_MULTIPLE)
-            aligned = accessed & -min(int(op["access_bytes"]) or 1, 4) & 0xFFFF_FFFF
-            events.append((address, aligned, EventKind.WRITE if is_store else EventKind.READ, 0, False))
-        changed = int(op["writes"] | op["writes_back"])
+            aligned = accessed & -min(access_bytes(instruction) or 1, 4) & 0xFFFF_FFFF
+            events.append(
+                (address, aligned, EventKind.WRITE if instruction.kind in STORES else EventKind.READ, 0, False)
+            )
+            changed |= mask_of([memory.base] if memory.writeback else [])
         bases = {register: base for register, base in bases.items() if not changed >> register & 1}
     return np.array(events, EVENT)
+
+
+def _made_up_object(number: int) -> int:
+    return _UNUSED_MEMORY.start + number * _OBJECT_BYTES % len(_UNUSED_MEMORY)

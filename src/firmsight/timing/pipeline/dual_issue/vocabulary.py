@@ -4,29 +4,6 @@ from enum import IntEnum, IntFlag, auto
 
 from firmsight.native import record
 
-# The scoreboard follows r0 to r14, both sets of flags, and s0 to s31. A set of them is a bit mask.
-FLAGS, FPU_FLAGS, FIRST_SINGLE = 15, 16, 17
-REGISTER_COUNT = FIRST_SINGLE + 32
-
-
-class Cause(IntEnum):
-    """Why a cycle passed. All but ISSUE are stalls."""
-
-    ISSUE = 0
-    DEPENDENCY = auto()
-    LOAD_USE = auto()
-    MULTIPLE_TRANSFER = auto()
-    MULTIPLY = auto()
-    DIVIDE = auto()
-    FPU = auto()
-    BRANCH = auto()
-    INSTRUCTION_CACHE = auto()
-    DATA_CACHE = auto()
-    STORE_TO_LOAD = auto()
-    STORE_BUFFER = auto()
-    UNALIGNED = auto()
-    SYSTEM = auto()
-
 
 class Role(IntEnum):
     """How an instruction uses an operand, which decides when it needs it."""

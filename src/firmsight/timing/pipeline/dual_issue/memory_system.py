@@ -2,39 +2,39 @@
 
 import numpy as np
 
-from firmsight.boards.board import Board
-from firmsight.native import Record, Records, helper, record
-from firmsight.timing.pipeline.cortex_m7 import CACHE_LINE_BYTES
-from firmsight.timing.pipeline.facts import EXTRA_BEAT, ODD_BANK, RECENT_STORES, STORE_AGE_SHIFT, UNALIGNED, StoreWork
-from firmsight.timing.pipeline.vocabulary import Access
+from firmsight.boards.board import MOST_MEMORIES, Board
+from firmsight.native import Record, helper, record
+from firmsight.timing.pipeline.caches import CACHE, configure_cache, is_hit
+from firmsight.timing.pipeline.dual_issue.facts import (
+    EXTRA_BEAT,
+    ODD_BANK,
+    RECENT_STORES,
+    STORE_AGE_SHIFT,
+    UNALIGNED,
+    StoreWork,
+)
+from firmsight.timing.pipeline.dual_issue.vocabulary import Access
 
-_MOST_LINES = 65536 // CACHE_LINE_BYTES  # of the largest cache that the core can have
-_MOST_MEMORIES = 16
-
-_CACHE = record([("sets", "i8"), ("ways", "i8"), ("fills", "i8"), ("random", "i8"), ("lines", "i4", (_MOST_LINES,))])
 _SLOW_MEMORY = record([("start", "i8"), ("end", "i8"), ("miss_cycles", "i8")])
 MEMORY_SYSTEM = record(
     [
         ("stored_words", "i8", (RECENT_STORES,)),
         ("narrow_store_address", "i8"),
         ("slow_count", "i8"),
-        ("slow", _SLOW_MEMORY, (_MOST_MEMORIES,)),
-        ("instruction_cache", _CACHE),
-        ("data_cache", _CACHE),
+        ("slow", _SLOW_MEMORY, (MOST_MEMORIES,)),
+        ("instruction_cache", CACHE),
+        ("data_cache", CACHE),
     ]
 )
-_EMPTY = -1
 
 
 def configure(system: Record, board: Board) -> None:
-    """Give `system` the board's memories and its caches, empty."""
+    """Give `system`, which holds zeros, the board's memories and its caches, empty."""
     slow = [(memory.start, memory.end, memory.miss_cycles) for memory in board.memories if memory.miss_cycles]
     system["slow_count"] = len(slow)
     system["slow"][: len(slow)] = np.array(slow, _SLOW_MEMORY)
-    for name, cache in (("instruction_cache", board.instruction_cache), ("data_cache", board.data_cache)):
-        if cache:
-            system[name]["sets"], system[name]["ways"] = cache.size // CACHE_LINE_BYTES // cache.ways, cache.ways
-            system[name]["lines"] = _EMPTY
+    configure_cache(system["instruction_cache"], board.instruction_cache)
+    configure_cache(system["data_cache"], board.data_cache)
 
 
 @helper
@@ -50,29 +50,9 @@ def miss_cost(system: Record, address: int) -> int:
 def misses(cache: Record, address: int, size: int) -> int:
     """Bring these bytes into the cache, and count the lines that were missing. Writes allocate too."""
     count = 0
-    for line in range(address // CACHE_LINE_BYTES, (address + size - 1) // CACHE_LINE_BYTES + 1):
-        first = (line & cache.sets - 1) * cache.ways
-        ways = cache.lines[first : first + cache.ways]
-        if _way_holding(ways, line) < 0:
-            count += 1
-            cache.fills += 1
-            empty = _way_holding(ways, _EMPTY)
-            ways[empty if empty >= 0 else _random_way(cache)] = line
+    for line in range(address >> cache.line_bits, (address + size - 1 >> cache.line_bits) + 1):
+        count += not is_hit(cache, line)
     return count
-
-
-@helper
-def _way_holding(ways: Records, line: int) -> int:
-    for way in range(len(ways)):
-        if ways[way] == line:
-            return way
-    return -1
-
-
-@helper
-def _random_way(cache: Record) -> int:
-    cache.random = cache.random * 1103515245 + 12345 & 0x7FFF_FFFF
-    return int(cache.random >> 16 & cache.ways - 1)
 
 
 @helper

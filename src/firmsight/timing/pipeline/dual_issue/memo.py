@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from firmsight.native import Record, Records, helper, rare_helper, record
-from firmsight.timing.pipeline.scoreboard import SCOREBOARD, issue_stretch
+from firmsight.timing.pipeline.dual_issue.scoreboard import SCOREBOARD, issue_stretch
 
 Place: TypeAlias = np.uint32  # of a case; unsigned, so that indexing needs no check for a minus sign
 

@@ -4,9 +4,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from firmsight.native import Record, Records, helper, rare_helper, record
-from firmsight.timing.pipeline import cortex_m7 as core
-from firmsight.timing.pipeline.cortex_m7 import LATENCY, LONGEST_LATENCY, WAIT_CAUSE
-from firmsight.timing.pipeline.facts import (
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.dual_issue import cortex_m7 as core
+from firmsight.timing.pipeline.dual_issue.cortex_m7 import LATENCY, LONGEST_LATENCY, WAIT_CAUSE
+from firmsight.timing.pipeline.dual_issue.facts import (
     EXTRA_BEAT,
     FACT_BITS,
     FACT_MASK,
@@ -17,18 +18,8 @@ from firmsight.timing.pipeline.facts import (
     Arrival,
     StoreWork,
 )
-from firmsight.timing.pipeline.vocabulary import (
-    FLAGS,
-    REGISTER_COUNT,
-    Access,
-    AfterAccumulate,
-    Cause,
-    Early,
-    Producer,
-    Role,
-    Slot,
-    Unit,
-)
+from firmsight.timing.pipeline.dual_issue.vocabulary import Access, AfterAccumulate, Early, Producer, Role, Slot, Unit
+from firmsight.timing.pipeline.effects import FLAGS, REGISTER_COUNT
 
 _ROLE_COUNT = len(Role)
 _SHIFTER = Unit.SHIFTER.value

@@ -1,20 +1,16 @@
 """Describes an instruction to the scoreboard: what it reads, writes and occupies."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from firmsight.firmware.instruction import Bank, Immediate, Instruction, Register, Shift
-from firmsight.firmware.isa import CONDITIONS, LR, PC, Flow, Kind
+from firmsight.firmware.instruction import Bank, Immediate, Instruction, Shift
+from firmsight.firmware.isa import CONDITIONS, Flow, Kind
 from firmsight.native import Record
-from firmsight.timing.pipeline import cortex_m7
-from firmsight.timing.pipeline.cortex_m7 import Rule
-from firmsight.timing.pipeline.vocabulary import (
-    FIRST_SINGLE,
-    FLAGS,
-    FPU_FLAGS,
+from firmsight.timing.pipeline.dual_issue import cortex_m7
+from firmsight.timing.pipeline.dual_issue.cortex_m7 import Rule
+from firmsight.timing.pipeline.dual_issue.vocabulary import (
     OP,
     Access,
     AfterAccumulate,
@@ -24,32 +20,29 @@ from firmsight.timing.pipeline.vocabulary import (
     Slot,
     Unit,
 )
+from firmsight.timing.pipeline.effects import FLAGS, FPU_FLAGS, TRANSFERS, access_bytes, mask_of, written_and_read
 
 _ALU = (Kind.ARITHMETIC, Kind.MOVE, Kind.COMPARE)
-_LOADS = (Kind.LOAD, Kind.LOAD_MULTIPLE)
-_TRANSFERS = (*_LOADS, Kind.STORE, Kind.STORE_MULTIPLE)
-_WRITE_NO_REGISTER = (Kind.COMPARE, Kind.FLOAT_COMPARE, Kind.STORE, Kind.STORE_MULTIPLE, Kind.BRANCH, Kind.UNKNOWN)
-_ACCUMULATE = (Kind.LONG_ACCUMULATE, Kind.FLOAT_FUSED, Kind.FLOAT_CHAINED)
 _READ_FLAGS = ("adc", "sbc", "rrx", "sel", "vseleq", "vselge", "vselgt", "vselvs")
 
 
 @lru_cache(maxsize=1 << 16)
 def op_of(instruction: Instruction) -> Record:
     rule = _rule(instruction)
-    written, read = _written_and_read(instruction)
+    written, read = written_and_read(instruction)
     op = np.zeros(1, OP)[0]
     for place, register in enumerate(read):
-        op["reads"][rule.roles[min(place, len(rule.roles) - 1)]] |= _mask([register])
-    op["writes"] = _mask(written)
+        op["reads"][rule.roles[min(place, len(rule.roles) - 1)]] |= mask_of([register])
+    op["writes"] = mask_of(written)
     _add_flags(op, instruction)
     if memory := instruction.memory:
-        op["reads"][Role.EARLY] |= _mask([memory.base])
-        op["reads"][Role.INDEX] |= _mask([memory.index] if memory.index else [])
-        op["writes_back"] = _mask([memory.base] if memory.writeback else [])
+        op["reads"][Role.EARLY] |= mask_of([memory.base])
+        op["reads"][Role.INDEX] |= mask_of([memory.index])
+        op["writes_back"] = mask_of([memory.base] if memory.writeback else [])
     op["producer"], op["units"], op["slot"], op["early"] = rule.producer, rule.units, rule.slot, rule.early
     op["after_accumulate"], op["is_checked"] = rule.after_accumulate, rule.is_checked
     op["extra_cycles"], op["extra_cause"] = rule.cycles - 1, rule.cause
-    op["access"], op["access_bytes"] = _access(instruction), _access_bytes(instruction)
+    op["access"], op["access_bytes"] = _access(instruction), access_bytes(instruction)
     op["condition"] = CONDITIONS.index(instruction.condition) + 1 if instruction.condition else 0
     op["is_signed"] = instruction.operation == "sdiv"
     return op
@@ -63,7 +56,7 @@ def _rule(instruction: Instruction) -> Rule:
     )
     if kind in _ALU:
         rule = _alu_rule(instruction, rule)
-    elif kind in _TRANSFERS:
+    elif kind in TRANSFERS:
         rule = _transfer_rule(instruction, rule)
     elif kind is Kind.FLOAT_MOVE:
         rule = _float_move_rule(instruction, rule)
@@ -98,7 +91,7 @@ def _is_rotated(operation: str, constant: int) -> bool:
 
 
 def _transfer_rule(instruction: Instruction, rule: Rule) -> Rule:
-    size = _access_bytes(instruction)
+    size = access_bytes(instruction)
     is_multiple = _access(instruction) in (Access.LOAD_MULTIPLE, Access.STORE_MULTIPLE)
     if is_multiple or instruction.operation.startswith("strex"):
         rule = replace(rule, slot=Slot.ALONE, cycles=max(1, -(-size // 8)))
@@ -117,21 +110,6 @@ def _float_move_rule(instruction: Instruction, rule: Rule) -> Rule:
     return replace(rule, slot=Slot.ALONE) if len(registers) > 2 else rule
 
 
-def _written_and_read(instruction: Instruction) -> tuple[list[Register], list[Register]]:
-    kind, operation, registers = instruction.kind, instruction.operation, instruction.registers
-    if instruction.flow is Flow.CALL:
-        return [Register(LR)], registers
-    if kind in _LOADS:
-        return registers, []
-    if operation in ("msr", "vmsr") or (kind in _WRITE_NO_REGISTER and not operation.startswith("strex")):
-        return [], registers
-    is_long = kind in (Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
-    moves_two = kind is Kind.FLOAT_MOVE and len(registers) > 2 and registers[0].bank is not Bank.DOUBLE
-    results = 2 if is_long or moves_two else 1
-    keeps_old_value = kind in _ACCUMULATE or operation in ("movt", "bfi", "bfc")
-    return registers[:results], registers if keeps_old_value else registers[results:]
-
-
 def _add_flags(op: Record, instruction: Instruction) -> None:
     kind, operation = instruction.kind, instruction.operation
     if instruction.condition or operation in _READ_FLAGS:
@@ -148,31 +126,9 @@ def _add_flags(op: Record, instruction: Instruction) -> None:
 def _access(instruction: Instruction) -> Access:
     if instruction.kind is Kind.DIVIDE:
         return Access.DIVIDE
-    if instruction.kind not in (*_TRANSFERS, Kind.TABLE_BRANCH):
+    if instruction.kind not in (*TRANSFERS, Kind.TABLE_BRANCH):
         return Access.NONE
-    is_multiple = instruction.kind in (Kind.LOAD_MULTIPLE, Kind.STORE_MULTIPLE) or _access_bytes(instruction) > 4
+    is_multiple = instruction.kind in (Kind.LOAD_MULTIPLE, Kind.STORE_MULTIPLE) or access_bytes(instruction) > 4
     if instruction.kind in (Kind.STORE, Kind.STORE_MULTIPLE):
         return Access.STORE_MULTIPLE if is_multiple else Access.STORE
     return Access.LOAD_MULTIPLE if is_multiple else Access.LOAD
-
-
-def _access_bytes(instruction: Instruction) -> int:
-    if instruction.kind not in (*_TRANSFERS, Kind.TABLE_BRANCH):
-        return 0
-    width = instruction.operation.removesuffix("t")[-1]
-    if width in "bh" and instruction.kind not in (Kind.LOAD_MULTIPLE, Kind.STORE_MULTIPLE):
-        return 1 if width == "b" else 2
-    moved = instruction.registers[1:] if instruction.operation == "strex" else instruction.registers
-    return sum(8 if register.bank is Bank.DOUBLE else 4 for register in moved) or 4
-
-
-def _mask(registers: Iterable[Register]) -> int:
-    mask = 0
-    for register in registers:
-        if register.bank is Bank.DOUBLE:
-            mask |= 0b11 << FIRST_SINGLE + 2 * register.number
-        elif register.bank is Bank.SINGLE:
-            mask |= 1 << FIRST_SINGLE + register.number
-        elif register.number != PC:
-            mask |= 1 << register.number
-    return mask

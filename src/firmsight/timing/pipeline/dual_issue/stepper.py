@@ -3,15 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from firmsight.native import Record, Records, compiled, helper, record
-from firmsight.timing.pipeline import memo as memos
-from firmsight.timing.pipeline.cortex_m7 import TYPICAL_QUOTIENT_BITS
-from firmsight.timing.pipeline.facts import ACCESSES_PER_STRETCH, FACT_BITS, Arrival
-from firmsight.timing.pipeline.memory_system import MEMORY_SYSTEM, fact_of_access, miss_cost, misses, note_store
-from firmsight.timing.pipeline.predictor import PREDICTOR, follow
-from firmsight.timing.pipeline.vocabulary import Access, Cause
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.dual_issue import memo as memos
+from firmsight.timing.pipeline.dual_issue.cortex_m7 import TYPICAL_QUOTIENT_BITS
+from firmsight.timing.pipeline.dual_issue.facts import ACCESSES_PER_STRETCH, FACT_BITS, Arrival
+from firmsight.timing.pipeline.dual_issue.memory_system import (
+    MEMORY_SYSTEM,
+    fact_of_access,
+    miss_cost,
+    misses,
+    note_store,
+)
+from firmsight.timing.pipeline.dual_issue.predictor import PREDICTOR, follow
+from firmsight.timing.pipeline.dual_issue.vocabulary import Access
+from firmsight.timing.pipeline.operands import bit_length
 
 NO_BRANCH = -1
 BLOCK = record(
@@ -132,10 +139,4 @@ def _stall(memo: Record, code: Code, op: int, cause: Cause, cycles: int) -> int:
 def _quotient_bits(dividend: int, divisor: int, is_signed: bool) -> int:
     if dividend == 0 or divisor == 0:
         return 0
-    return max(0, _bit_length(dividend, is_signed) - _bit_length(divisor, is_signed) + 1)
-
-
-@helper
-def _bit_length(word: int, is_signed: bool) -> int:
-    magnitude = (1 << 32) - np.int64(word) if is_signed and word >> 31 else np.int64(word)
-    return int(64 - leading_zeros(magnitude))
+    return max(0, bit_length(dividend, is_signed) - bit_length(divisor, is_signed) + 1)

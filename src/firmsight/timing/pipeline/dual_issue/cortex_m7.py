@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.firmware.isa import Kind
-from firmsight.timing.pipeline.vocabulary import AfterAccumulate, Cause, Early, Producer, Role, Slot, Unit
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.dual_issue.vocabulary import AfterAccumulate, Early, Producer, Role, Slot, Unit
 
 MISPREDICT_CYCLES = 8
 MISPREDICT_CYCLES_WITH_EARLY_FLAGS = 6
 EARLY_FLAGS_AGE = 3
 UNKNOWN_TARGET_CYCLES = 3  # a guess: the decoder finds the target of a branch that the predictor has not seen
 PREDICTOR_ENTRIES = 64  # a guess
-CACHE_LINE_BYTES = 32
 
 UNALIGNED_LOAD_CYCLES = 3  # one more in the younger slot
 STORE_TO_LOAD_CYCLES = 4

@@ -1,0 +1,1 @@
+"""Fits a board's parameters to cycle counts measured on a chip."""

@@ -1,0 +1,97 @@
+"""Reads a measurements file: programs, how each was run, and the cycles that a chip took."""
+
+import csv
+import difflib
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from firmsight.analysis.run import Run
+from firmsight.delimited import Header, find_header
+from firmsight.errors import FirmsightError
+from firmsight.files import read_file, require_file
+
+_MOST_BYTES = 4 << 20
+_MOST_TITLE_LINES = 100
+_COLUMNS = ("program", "cycles", "call", "args", "setup", "warm_up", "entry", "until", "group")
+_PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
+_IN_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    place: str  # its file and line, for a message
+    program: str  # as the file spells it
+    path: Path
+    cycles: float
+    run: Run
+    has_call: bool
+    group: str
+
+
+def read_measurements(path: Path) -> list[Measurement]:
+    try:
+        lines = list(io.StringIO(read_file(path, _MOST_BYTES).decode("utf-8-sig"), newline=None))
+    except UnicodeDecodeError as error:
+        raise FirmsightError(f"{path} is not text in UTF-8. Save it as CSV UTF-8.") from error
+    header = _header(path, lines)
+    reader, found = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True), []
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) and not cells[0].startswith("#"):
+                found.append(_measurement(path, f"{path}, line {header.line + reader.line_num}", header, cells))
+    except (FirmsightError, csv.Error) as error:
+        raise FirmsightError(f"{path}, line {header.line + reader.line_num}: {error}") from error
+    if not found:
+        raise FirmsightError(f"{path} has a header, but no rows.")
+    return found
+
+
+def _header(path: Path, lines: list[str]) -> Header:
+    lines = lines[:_MOST_TITLE_LINES]
+    header = find_header(lines, lambda names: {"program", "cycles"} <= set(names))
+    if header is None:
+        partial = find_header(lines, lambda names: "program" in names or "cycles" in names)
+        missing = " or ".join(name for name in _COLUMNS[:2] if not partial or name not in partial.names)
+        raise FirmsightError(f"{path} has no column {missing}. Its header must name program and cycles.")
+    for name in header.names:
+        if name in _COLUMNS and header.names.count(name) > 1:
+            raise FirmsightError(f"{path} has two columns called {name}.")
+        close = difflib.get_close_matches(name, [each for each in _COLUMNS if each not in header.names], 1, 0.8)
+        if close and name not in _COLUMNS:  # other columns are the user's own
+            raise FirmsightError(f"{path} has a column {name}. Did you mean {close[0]}?")
+    return header
+
+
+def _measurement(file: Path, place: str, header: Header, cells: list[str]) -> Measurement:
+    if any(map(str.strip, cells[len(header.names) :])):
+        raise FirmsightError(f"it has more cells than the header. Put quotes round any '{header.separator}' in a cell.")
+    row = dict.fromkeys(_COLUMNS, "") | dict(zip(header.names, map(str.strip, cells), strict=False))
+    if not row["program"]:
+        raise FirmsightError("program is empty.")
+    path = file.parent / row["program"].replace("\\", "/")
+    require_file(path)
+    if not re.fullmatch(r"\d{0,9}(\.0)?", row["warm_up"]):
+        raise FirmsightError(f"warm_up must be a whole number of calls, not '{row['warm_up']}'.")
+    run = Run(
+        call=row["call"] or Run.call,
+        args=re.findall(r"[^\s,;]+", row["args"]),
+        setup=row["setup"] or None,
+        warm_up=int(float(row["warm_up"] or 0)),
+        entry=row["entry"] or None,
+        until=row["until"] or None,
+    )
+    cycles = _cycles(row["cycles"], header.separator)
+    group = row["group"] or f"{row['program']} {row['call']}".strip()
+    return Measurement(place, row["program"], path, cycles, run, bool(row["call"]), group)
+
+
+def _cycles(text: str, separator: str) -> float:
+    """Where a comma does not separate the cells, it may be a decimal point, and a point may mark thousands."""
+    if separator == "," and _IN_THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    is_ambiguous = separator != "," and re.fullmatch(r"\d{1,3}\.\d{3}", text)
+    if is_ambiguous or not _PLAIN_NUMBER.fullmatch(text) or not 1 <= float(text) < 1e18:
+        raise FirmsightError(f"cycles must be a plain number from 1 up, such as 12345 or 637.5, not '{text}'.")
+    return float(text)

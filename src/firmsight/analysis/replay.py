@@ -1,0 +1,74 @@
+"""Repeats a measured run in the emulator, and times the span that was measured."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from firmsight.analysis.measurements import Measurement
+from firmsight.analysis.meter import Meter
+from firmsight.analysis.models import Model, load_network
+from firmsight.analysis.run import counted_call, error_of, perform
+from firmsight.analysis.windows import Sampler, Windows
+from firmsight.boards.board import Board
+from firmsight.errors import FirmsightError
+from firmsight.machine.machine import Machine
+from firmsight.machine.outcome import Stop
+from firmsight.toolchain.build import load_program
+
+
+@dataclass(frozen=True)
+class Replay:
+    cycles: float
+    instructions: int
+    windows: Windows | None
+
+
+def replay_all(
+    measurements: Sequence[Measurement], board: Board, model: Model, keep_windows: bool, jobs: int | None
+) -> Iterator[Replay]:
+    replay_one = partial(replay, board=board, model=model, keep_windows=keep_windows)
+    jobs = min(jobs or os.cpu_count() or 1, len(measurements))
+    if jobs == 1:
+        yield from map(replay_one, measurements)
+        return
+    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
+        try:
+            yield from pool.map(replay_one, measurements)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def replay(measurement: Measurement, board: Board, model: Model, keep_windows: bool) -> Replay:
+    try:
+        return _replay(measurement, board, model, keep_windows)
+    except FirmsightError as error:
+        raise FirmsightError(f"{measurement.place}: {error}") from error
+
+
+def _replay(measurement: Measurement, board: Board, model: Model, keep_windows: bool) -> Replay:
+    firmware, run = load_program(measurement.path, board, None, (), runs=True).firmware, measurement.run
+    network, sampler = load_network(model, board), Sampler()
+    meter = Meter(firmware, board, network, None, sampler.add if keep_windows else None)
+    machine = Machine(firmware, board, meter, lambda _: None, boots=run.boots(firmware))
+    reads: list[tuple[float, int]] = []  # the cycles and instructions by the first, and by the last
+
+    def on_counter_read(now: int) -> None:
+        if meter.counting:
+            reads[1:] = [(meter.counted_by(now), meter.calls.instructions)]
+            sampler.mark()
+
+    if not measurement.has_call:
+        machine.watch_counters(on_counter_read)
+    outcome = perform(machine, meter, firmware, counted_call(firmware, run), run)
+    has_span = len(reads) == 2
+    # Firmware that has printed its count often ends in a loop that does nothing.
+    if not outcome.finished and not (has_span and (outcome.stop is Stop.IDLE or outcome.is_endless)):
+        raise FirmsightError(error_of(outcome, firmware))
+    if run.until is not None and outcome.stop is not Stop.UNTIL:
+        raise FirmsightError(f"the run ended without reaching {run.until}.")
+    first, last = reads if has_span else [(0, 0), (meter.calls.cycles, meter.calls.instructions)]
+    windows = sampler.windows(firmware, has_span) if keep_windows else None
+    return Replay(last[0] - first[0], last[1] - first[1], windows)

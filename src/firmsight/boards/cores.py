@@ -1,0 +1,46 @@
+"""The cores that firmsight knows, apart from their timing."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+NO_FPU = "none"
+
+
+class Architecture(IntEnum):
+    """Each runs the code of those before it."""
+
+    V6_M = auto()
+    V7_M = auto()
+    V7E_M = auto()
+    V8_M = auto()
+
+
+@dataclass(frozen=True)
+class Core:
+    name: str  # as -mcpu spells it
+    architecture: Architecture
+    fpus: tuple[str, ...]  # that a chip may give it, as -mfpu spells them
+    cpuid: int
+
+    @property
+    def is_dual_issue(self) -> bool:
+        """Such a core has caches of its own. The others read the flash through whatever the chip puts before it."""
+        return self.name == "cortex-m7"
+
+    @property
+    def multiplies_by_halves(self) -> bool:
+        """Its long multiplies skip the halves that are zero, so their time depends on their operands."""
+        return self.name == "cortex-m3"
+
+
+CORES = {
+    core.name: core
+    for core in (
+        Core("cortex-m0", Architecture.V6_M, (NO_FPU,), 0x410C_C200),
+        Core("cortex-m0plus", Architecture.V6_M, (NO_FPU,), 0x410C_C601),
+        Core("cortex-m3", Architecture.V7_M, (NO_FPU,), 0x412F_C231),
+        Core("cortex-m4", Architecture.V7E_M, (NO_FPU, "fpv4-sp-d16"), 0x410F_C241),
+        Core("cortex-m33", Architecture.V8_M, (NO_FPU, "fpv5-sp-d16"), 0x411F_D210),
+        Core("cortex-m7", Architecture.V7E_M, (NO_FPU, "fpv5-sp-d16", "fpv5-d16"), 0x411F_C271),
+    )
+}

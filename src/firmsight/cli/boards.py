@@ -1,0 +1,28 @@
+"""firmsight boards"""
+
+from typing import Annotated
+
+import typer
+
+from firmsight.cli import options
+from firmsight.cli.options import Format
+
+
+def command(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME|FILE]", help="Print this board's file, to copy and edit.")
+    ] = None,
+    output_format: options.OutputFormat = Format.TEXT,
+    output: options.Output = None,
+) -> None:
+    """List the built-in boards, or print one."""
+    from firmsight.boards.catalogue import board_file, board_names, load_board
+    from firmsight.report.boards import boards_json, boards_text
+    from firmsight.report.plain import printable
+
+    boards = [load_board(each) for each in ([name] if name else board_names())]
+    if output_format is Format.JSON:
+        result = boards_json(boards)
+    else:
+        result = printable(board_file(name).read_text("utf-8-sig"), keep="\n\t") if name else boards_text(boards)
+    options.deliver(result, output)

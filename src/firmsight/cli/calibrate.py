@@ -1,0 +1,92 @@
+"""firmsight calibrate"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from firmsight.cli import options, running
+from firmsight.cli.options import Format, needing_lab
+from firmsight.errors import FirmsightError
+
+if TYPE_CHECKING:
+    from firmsight.lab.calibration.correction import Correction
+    from firmsight.lab.calibration.result import Calibration
+
+_SCRATCH = "scratch"
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(help="Measurements files; or traces, with the ELF that was traced.")],
+    board: options.MeasuredBoard,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="It then serves as --board.")],
+    clock: running.Clock = None,
+    parameters_only: Annotated[
+        bool, typer.Option("--parameters-only", help="From counts: try no learned model, which needs [lab].")
+    ] = False,
+    start_from: Annotated[
+        str, typer.Option("--from", metavar="NAME|DIR", help="From traces: the model to fine-tune, or scratch.")
+    ] = "catreen",
+    warm_up: Annotated[
+        int, typer.Option(min=0, metavar="N", help="From traces: leave out each block's first N executions.")
+    ] = 1,
+    epochs: Annotated[int | None, typer.Option(min=1, metavar="N", help="From traces. Default: by their size.")] = None,
+    jobs: options.Jobs = None,
+    output_format: options.OutputFormat = Format.TEXT,
+) -> None:
+    """Make a board that matches your chip, from its cycle counts or its instruction traces."""
+    from rich.markup import escape
+
+    from firmsight.lab.calibration.inputs import sort_inputs
+    from firmsight.lab.calibration.result import calibration_json, calibration_text, staging
+    from firmsight.report.plain import printable
+
+    inputs = sort_inputs(files)
+    with options.progress_bar() as bar, staging(output, board) as draft:
+        task = bar.add_task("Starting", total=None)
+
+        def report(step: str) -> None:
+            bar.update(task, description=escape(printable(step)))
+
+        if inputs.measurements:
+            result = _from_counts(inputs.measurements, board, clock, draft, parameters_only, jobs, report)
+        else:
+            with needing_lab():
+                from firmsight.lab.calibration.traces import calibrate_from_traces
+            from firmsight.analysis.traced import open_recording
+
+            opened = [open_recording(trace, program, board, clock) for trace, program in inputs.traces]
+            start, recordings = None if start_from == _SCRATCH else start_from, [each for each, _ in opened]
+            line = options.command_line()
+            result = calibrate_from_traces(recordings, opened[0][1], draft, start, warm_up, epochs, line, report)
+    writer = calibration_json if output_format is Format.JSON else calibration_text
+    options.deliver(writer(result, output), None)
+
+
+def _from_counts(
+    files: list[Path],
+    board: str,
+    clock: float | None,
+    folder: Path,
+    parameters_only: bool,
+    jobs: int | None,
+    report: Callable[[str], None],
+) -> "Calibration":
+    from firmsight.analysis.measurements import read_measurements
+    from firmsight.boards.catalogue import load_board
+    from firmsight.lab.calibration.counts import calibrate_from_counts
+
+    rows, target = [row for path in files for row in read_measurements(path)], load_board(board, clock)
+    correction = None if parameters_only else _correction()
+    return calibrate_from_counts(rows, target, folder, correction, jobs, options.command_line(), report)
+
+
+def _correction() -> "type[Correction] | None":
+    try:
+        with needing_lab("fine-tuning"):
+            from firmsight.lab.calibration.correction import Correction
+    except FirmsightError as error:
+        options.complain("warning", f"Only the parameters are fitted: {error}")
+        return None
+    return Correction

@@ -1,0 +1,1 @@
+"""Makes a board folder from what was measured on a chip."""

@@ -1,0 +1,41 @@
+"""Tells measurements, traces and firmware apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from firmsight.delimited import find_header
+from firmsight.errors import FirmsightError
+from firmsight.toolchain.build import is_linked
+from firmsight.trace.hardware.steps import first_lines
+
+_MOST_TITLE_LINES = 100
+
+
+@dataclass(frozen=True)
+class Inputs:
+    measurements: list[Path]
+    traces: list[tuple[Path, Path | None]]  # each with its firmware, if that was named
+
+
+def sort_inputs(paths: Sequence[Path]) -> Inputs:
+    """One firmware serves every trace. Of several, each serves the traces that have its name."""
+    programs = [path for path in paths if is_linked(path)]
+    measurements = [path for path in paths if path not in programs and _lists_runs(path)]
+    traces = [path for path in paths if path not in programs + measurements]
+    if bool(measurements) == bool(traces) or (measurements and programs):
+        raise FirmsightError("give either measurements files alone, or traces with their firmware.")
+    by_name = {each.stem: each for each in programs}
+    return Inputs(
+        measurements, [(each, programs[0] if len(programs) == 1 else by_name.get(each.stem)) for each in traces]
+    )
+
+
+def _lists_runs(path: Path) -> bool:
+    """A measurements file with a mistake in its header should still be refused as one."""
+    header = find_header(
+        first_lines(path)[:_MOST_TITLE_LINES], lambda names: bool({"program", "cycles", "group"} & set(names))
+    )
+    return bool(
+        header and ("program" in header.names or not {"address", "addr", "pc"} & set("_".join(header.names).split("_")))
+    )

@@ -1,0 +1,78 @@
+"""The timing of the single-issue cores, as tables.
+
+Sources: Arm's technical reference manuals; jnk0le's measurements of single instructions (github.com/jnk0le/random,
+"pipeline cycle test"); CMEmu, the University of Warsaw's model of the Cortex-M3; GCC's description of the M4's FPU.
+
+Limits: no FPU timing is checked against programs timed on silicon, and nothing of the Cortex-M33 is. Of that core's
+dual issue, only the pairing of a 16-bit NOP, IT or branch is modelled. Barriers are guesses.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from firmsight.firmware.isa import Kind
+
+
+@dataclass(frozen=True)
+class CoreTiming:
+    cycles: Mapping[str | Kind, int]  # by operation, or else by kind; 1 for the rest
+    jump_cycles: int  # B, and on a core with a queue BX LR, when taken
+    call_cycles: int  # BL
+    indirect_cycles: int  # any other branch that loads nothing
+    loaded_pc_cycles: int  # on top of the load
+    multiple_cycles: int = 1  # of LDM, STM, LDRD and STRD, on top of one for each word
+    has_queue: bool = False  # of prefetched words. With none, a slow fetch stops the whole pipeline
+    pipelines_transfers: bool = False  # a load or store sends its address in the cycle before, if it can
+    pipelines_writeback: bool = False
+    late_results: tuple[Kind, ...] = ()  # the next instruction waits a cycle to use them
+    late_for_store: tuple[Kind, ...] = ()  # a store does
+    late_shifted_operand: bool = False
+    folded: tuple[Kind, ...] = ()  # in 16 bits, these are free after a simple 16-bit instruction
+    is_checked: bool = True
+
+
+FPU_CYCLES = {Kind.FLOAT_FUSED: 3, Kind.FLOAT_CHAINED: 3, Kind.FLOAT_DIVIDE: 14}
+MULTIPLIES = (Kind.MULTIPLY, Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
+_FLOAT_RESULTS = (Kind.FLOAT_ADD, Kind.FLOAT_MULTIPLY, Kind.FLOAT_OTHER)
+
+
+def _baseline_cycles(system: int) -> dict[str | Kind, int]:
+    return {Kind.LOAD: 2, Kind.STORE: 2, **dict.fromkeys(("mrs", "msr", "dmb", "dsb", "isb"), system)}
+
+
+_M0 = CoreTiming(_baseline_cycles(system=4), jump_cycles=3, call_cycles=4, indirect_cycles=3, loaded_pc_cycles=3)
+_M0_PLUS = CoreTiming(_baseline_cycles(system=3), jump_cycles=2, call_cycles=3, indirect_cycles=2, loaded_pc_cycles=2)
+
+_MAINLINE_CYCLES: dict[str | Kind, int] = {Kind.TABLE_BRANCH: 3, "msr": 2, "dmb": 2, "dsb": 2, "isb": 4}
+_M3 = CoreTiming(
+    cycles={**_MAINLINE_CYCLES, Kind.LOAD: 2, "mla": 2, "mls": 2},
+    jump_cycles=2,
+    call_cycles=2,
+    indirect_cycles=3,
+    loaded_pc_cycles=3,
+    has_queue=True,
+    pipelines_transfers=True,
+    folded=(Kind.IF_THEN,),
+)
+_M4 = replace(
+    _M3,
+    cycles={**_MAINLINE_CYCLES, Kind.LOAD: 2},
+    pipelines_writeback=True,
+    late_results=_FLOAT_RESULTS,
+    late_for_store=MULTIPLIES,  # in no manual: it is what Thomas Pornin's timings of an STM32F407 show
+)
+_M33 = CoreTiming(
+    cycles=_MAINLINE_CYCLES,
+    jump_cycles=2,
+    call_cycles=2,
+    indirect_cycles=3,
+    loaded_pc_cycles=3,
+    multiple_cycles=0,
+    has_queue=True,
+    late_results=(Kind.LOAD, *MULTIPLIES, Kind.SIMD, Kind.SATURATE, Kind.EXTEND_ADD, *_FLOAT_RESULTS),
+    late_shifted_operand=True,
+    folded=(Kind.IF_THEN, Kind.HINT, Kind.BRANCH),
+    is_checked=False,
+)
+
+TIMINGS = {"cortex-m0": _M0, "cortex-m0plus": _M0_PLUS, "cortex-m3": _M3, "cortex-m4": _M4, "cortex-m33": _M33}

@@ -1,0 +1,1 @@
+"""Reads instruction traces that a probe or an RTL simulator recorded."""
