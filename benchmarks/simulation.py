@@ -1,4 +1,7 @@
-"""The speed of `firmsight time` on 100 million instructions, against Unicorn and llvm-mca (Debian: llvm)."""
+"""The speed of `firmsight time` on 100 million instructions, against Unicorn and llvm-mca (Debian: llvm).
+
+Arguments name the boards. llvm-mca always models an M7, since it has no model of the smallest cores.
+"""
 
 import re
 import subprocess
@@ -16,6 +19,7 @@ from firmsight.firmware.loops import loops_of
 from firmsight.report.plain import table
 
 INSTRUCTIONS = 100_000_000
+BOARDS = ("cortex-m0", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m33", "cortex-m7", "cc2652", "stm32h743")
 MCA_INSTRUCTIONS = 2_000_000  # its rate is steady by then
 
 
@@ -53,7 +57,7 @@ def measure(image, name, board):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        boards = {board: build_workloads(folder, board) for board in ("cortex-m7", "stm32h743")}
+        boards = {board: build_workloads(folder, board) for board in sys.argv[1:] or BOARDS}
         rows = [measure(image, name, board) for board, image in boards.items() for name in NAMES]
     headings = ("command", "llvm-mca's rate", "Unicorn's time", "API call", "Unicorn's time", "code", "board")
     print("\n".join(table(headings, rows, names=2)))

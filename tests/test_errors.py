@@ -77,7 +77,7 @@ def test_a_file_that_does_not_fit_the_board(link, write):
 def test_unknown_names():
     assert re.search("no function 'fir'. Did you mean 'fir_(q15|f32)'", refusal(EXAMPLES / "fir.c", call="fir"))
     assert "no function 'input'" in refusal(EXAMPLES / "fir.c", call="input")
-    assert "Choose from: cortex-m7, stm32h743" in refusal(EXAMPLES / "fir.c", board="m9")
+    assert "cortex-m7, nrf52840, stm32f030" in refusal(EXAMPLES / "fir.c", board="m9")
     assert "no model 'catrin'" in refusal(EXAMPLES / "fir.c", model="catrin")
     assert "no compiler 'armcc'" in refusal(EXAMPLES / "fir.c", cc="armcc")
 

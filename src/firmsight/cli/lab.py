@@ -23,6 +23,7 @@ app.command("train stores")(lab_stores.train)
 app.command("evaluate stores")(lab_stores.evaluate)
 app.command("evaluate savings")(lab_studies.evaluate_savings)
 
+_CONTEXT = 20
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 
 MixOption = Annotated[
@@ -60,13 +61,26 @@ def timing(
     seed: Seed = 0,
     mix: MixOption = None,
     board: options.Board = None,
-    context: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="Earlier blocks kept with each.")] = 20,
+    context: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="Earlier blocks kept with each.")] = _CONTEXT,
     cc: Annotated[
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
     jobs: options.Jobs = None,
 ) -> None:
     """Label the basic blocks of generated programs, in their contexts, with the pipeline model."""
+    _make_dataset(output, board, programs, seed, context, mix, cc, jobs)
+
+
+def _make_dataset(
+    output: Path,
+    board: str | None,
+    programs: int,
+    seed: int,
+    context: int = _CONTEXT,
+    mix: list[str] | None = None,
+    cc: list[str] | None = None,
+    jobs: int | None = None,
+) -> None:
     with needing_lab():
         from firmsight.lab.labelling import label_programs
         from firmsight.lab.timing_dataset import Recipe, TimingDataset, save_dataset
@@ -84,10 +98,14 @@ def timing(
 
 @app.command()
 def train(
-    dataset: Annotated[Path, typer.Argument(help="A file made by lab dataset timing.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The model's folder. Training resumes from it.")
     ],
+    dataset: Annotated[Path | None, typer.Argument(help="A file made by lab dataset timing.")] = None,
+    board: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="In place of a dataset: make one for this board, in DIR.")
+    ] = None,
+    programs: Annotated[int, typer.Option(min=13, metavar="N", help="With --board: how many to generate.")] = 2600,
     preset: Annotated[Preset, typer.Option(help="Sizes and learning rate.")] = Preset.DEFAULT,
     embedding: Size = None,
     instruction_width: Size = None,
@@ -113,6 +131,12 @@ def train(
         from firmsight.lab import training
         from firmsight.lab.timing_dataset import load_dataset
 
+    if bool(dataset) == bool(board):
+        raise typer.BadParameter("give either a dataset or --board.")
+    if dataset is None:
+        dataset = output / f"{Path(board or '').stem}-{programs}-{seed}.parquet"
+        if not dataset.exists():
+            _make_dataset(dataset, board, programs, seed)
     chosen = {
         "embedding": embedding,
         "instruction_width": instruction_width,

@@ -32,28 +32,29 @@ class SystemSpace:
         engine.mmio_map(SYSTEM_SPACE.start, len(SYSTEM_SPACE), self._read, None, self._write, None)
 
     def _read(self, _engine: Uc, offset: int, size: int, _data: None) -> int:
-        word, shift = self._access(offset)
+        word, shift = self._access(offset, is_write=False)
         value = self._registers.get(word, 0)
-        if word in (_DWT_CYCCNT, _SYST_CVR):
+        if word == _DWT_CYCCNT or (word == _SYST_CVR and self._registers[_SYST_CSR] & _ENABLE):
             self.on_counter_read(self._counted_to)
         elif word == _SYST_CSR:
             self._registers[_SYST_CSR] &= ~_COUNTFLAG
         return value >> shift & (1 << 8 * size) - 1
 
     def _write(self, _engine: Uc, offset: int, size: int, value: int, _data: None) -> None:
-        word, shift = self._access(offset)
+        word, shift = self._access(offset, is_write=True)
         mask = (1 << 8 * size) - 1 << shift
         self._registers[word] = self._registers.get(word, 0) & ~mask | value << shift & mask
         if word == _SYST_CVR:  # any write clears it
             self._registers[_SYST_CVR] = 0
             self._registers[_SYST_CSR] &= ~_COUNTFLAG
 
-    def _access(self, offset: int) -> tuple[int, int]:
+    def _access(self, offset: int, is_write: bool) -> tuple[int, int]:
         """Bring the register up to date, and return its address and the first bit that is meant."""
         word = SYSTEM_SPACE.start + (offset & ~3)
         if word in _SYSTICK or word in _NVIC:
             self.assumptions.add(_NVIC_NOTE if word in _NVIC else _SYSTICK_NOTE)
-        if word in (_DWT_CTRL, _DWT_CYCCNT, *_SYSTICK):
+        is_ticking = is_write or self._registers[_SYST_CSR] & _ENABLE  # waiting for a stopped one is an endless loop
+        if word in (_DWT_CTRL, _DWT_CYCCNT) or (word in _SYSTICK and is_ticking):
             now = self._cycles()
             self._count(now - self._counted_to)
             self._counted_to = now

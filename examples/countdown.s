@@ -1,0 +1,9 @@
+@ void countdown(unsigned trips): a delay loop that any Cortex-M can run.
+    .syntax unified
+    .thumb
+    .global countdown
+    .type countdown, %function
+countdown:
+    subs r0, #1
+    bne countdown
+    bx lr
