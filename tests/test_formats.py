@@ -7,6 +7,7 @@ import pytest
 from conftest import DATA, EXAMPLES, cli, need
 
 from firmsight import FirmsightError, predict_cycles, predict_stores
+from firmsight.boards.catalogue import load_board
 from firmsight.stores.counts import source_digests
 from firmsight.stores.ir.metadata import Location
 from firmsight.stores.verify.profile import read_profile
@@ -25,6 +26,8 @@ def shape(value):
         (["time", EXAMPLES / "sort.c"], "profile-v1.json"),
         (["blocks", EXAMPLES / "sort.c"], "blocks-v1.json"),
         (["stores", EXAMPLES / "thermostat.c", "--measure", "--nvm", ".nvm"], "stores-v1.json"),
+        (["check", EXAMPLES / "countdown.csv", "--board", "cortex-m0plus"], "check-v1.json"),
+        (["boards"], "boards-v1.json"),
         (["savings", EXAMPLES / "thermostat.c", "--nvm", ".nvm"], "savings-v1.json"),
     ],
 )
@@ -85,3 +88,12 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
     card.write_text(card.read_text().replace("firmsight.model/1", "firmsight.model/99"))
     with pytest.raises(FirmsightError, match=r"has the format firmsight\.model/99"):
         predict_cycles(["nop"], model=card.parent)
+
+
+def test_a_calibrated_board_of_the_first_format_opens_whole():
+    folder, loop = DATA / "calibrated-v1", ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 50 + ["bne .L1"]
+    board = load_board(folder)
+    assert (board.core.name, board.code_memory.wait_states, len(board.memories)) == ("cortex-m4", 5, 4)
+    assert (board.flash.prefetch, board.instruction_cache.ways, board.data_cache.size) == (True, 64, 128)
+    corrected, plain = (predict_cycles([loop, loop], board=folder, model=each) for each in (None, "pipeline"))
+    assert [each - other for each, other in zip(corrected, plain, strict=True)] == pytest.approx([16.95, 16.64], abs=0.02)

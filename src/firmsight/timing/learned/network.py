@@ -121,7 +121,8 @@ class Network:
         }
         if board.name != self.card.board and board.learned_model != self.folder:
             found.append(f"The model {self.name} was trained for {self.card.board}, and knows nothing of {board.name}.")
-        if names := ", ".join(sorted(name for name in operations if name not in self._vocabulary)):
+        names = ", ".join(sorted(name for name in operations if name not in self._vocabulary))
+        if names and not self.card.is_correction:  # under a correction, the pipeline model does know them
             found.append(
                 f"The model {self.name} was never trained on {names}. It takes each for a similar instruction."
             )
