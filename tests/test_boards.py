@@ -95,7 +95,10 @@ def test_an_unaligned_access_faults_on_an_m0_only(time_asm):
 def test_a_program_prints_what_it_does_natively_with_the_small_library(board, monkeypatch, write):
     monkeypatch.setattr("firmsight.toolchain.build.gcc_with_newlib", lambda: None)
     source = write(generate(3, DEFAULT_MIX))
-    assert printed(source, board=board, cc="zig", cflags=["-ffp-contract=off"])[1] == run_native(source, "-ffp-contract=off").stdout
+    assert (
+        printed(source, board=board, cc="zig", cflags=["-ffp-contract=off"])[1]
+        == run_native(source, "-ffp-contract=off").stdout
+    )
 
 
 def test_systick_counts_the_cores_cycles_down(time_c):

@@ -64,7 +64,10 @@ def test_a_learned_part_is_kept_where_no_parameter_explains_the_counts(runs, tmp
     """On this chip every instruction takes a quarter of a cycle less than with ideal memory."""
     need("torch")
     rows = check_measurements(runs, board="cortex-m4").rows
-    lines = [f"{runs.parent / row.program},{row.call},{each.run.setup},1,{row.predicted - row.instructions // 4}" for row, each in zip(rows, read_measurements(runs), strict=True)]
+    lines = [
+        f"{runs.parent / row.program},{row.call},{each.run.setup},1,{row.predicted - row.instructions // 4}"
+        for row, each in zip(rows, read_measurements(runs), strict=True)
+    ]
     (tmp_path / "runs.csv").write_text("\n".join(["program,call,setup,warm_up,cycles", *lines]))
     done = cli("calibrate", tmp_path / "runs.csv", "--board", "cortex-m4", "-o", tmp_path / "chip", "--format", "json")
     result = json.loads(done.stdout)
@@ -80,7 +83,9 @@ def test_windows_of_a_long_run_stand_for_the_whole(chip, write, tmp_path):
     (tmp_path / "runs.csv").write_text(f"program,cycles\n{program.name},1\n")
     ideal, slow = load_board("cortex-m4"), replace(load_board(chip), instruction_cache=None)
     run = replay(read_measurements(tmp_path / "runs.csv")[0], ideal, "pipeline", keep_windows=True)
-    on_ideal, on_slow = (np.sum(pipeline_for(each).price(run.windows.trace), where=run.windows.is_counted) for each in (ideal, slow))
+    on_ideal, on_slow = (
+        np.sum(pipeline_for(each).price(run.windows.trace), where=run.windows.is_counted) for each in (ideal, slow)
+    )
     whole = replay(read_measurements(tmp_path / "runs.csv")[0], slow, "pipeline", keep_windows=False)
     assert len(run.windows.trace.blocks) < 100_000
     assert run.cycles * on_slow / on_ideal == pytest.approx(whole.cycles, rel=0.005)
@@ -88,5 +93,7 @@ def test_windows_of_a_long_run_stand_for_the_whole(chip, write, tmp_path):
 
 def test_too_few_groups_are_refused_and_nothing_is_written(runs, tmp_path):
     (runs.parent / "few.csv").write_text("\n".join(runs.read_text().splitlines()[:3]))
-    done = cli("calibrate", runs.parent / "few.csv", "--board", "cortex-m4", "-o", tmp_path / "out", "--parameters-only")
+    done = cli(
+        "calibrate", runs.parent / "few.csv", "--board", "cortex-m4", "-o", tmp_path / "out", "--parameters-only"
+    )
     assert done.returncode == 1 and "at least 3 groups" in done.stderr and not (tmp_path / "out").exists()

@@ -96,4 +96,6 @@ def test_a_calibrated_board_of_the_first_format_opens_whole():
     assert (board.core.name, board.code_memory.wait_states, len(board.memories)) == ("cortex-m4", 5, 4)
     assert (board.flash.prefetch, board.instruction_cache.ways, board.data_cache.size) == (True, 64, 128)
     corrected, plain = (predict_cycles([loop, loop], board=folder, model=each) for each in (None, "pipeline"))
-    assert [each - other for each, other in zip(corrected, plain, strict=True)] == pytest.approx([16.95, 16.64], abs=0.02)
+    assert [each - other for each, other in zip(corrected, plain, strict=True)] == pytest.approx(
+        [16.95, 16.64], abs=0.02
+    )

@@ -143,6 +143,8 @@ def test_every_cycle_has_one_line_and_reading_the_counter_changes_nothing(time_a
     body = "; ".join(chance.choices(pool, k=150))
     program = "push {{r4-r7, lr}}; ldr r4, 9f; " + body.replace("{", "{{").replace("}", "}}")
     program += "; pop {{r4-r7, pc}}; .balign 4; 9: .word {}"
-    counter, cpuid = (time_asm(program.format(at), BUFFER, args=["buffer"], board=board) for at in (0xE0001004, 0xE000ED00))
+    counter, cpuid = (
+        time_asm(program.format(at), BUFFER, args=["buffer"], board=board) for at in (0xE0001004, 0xE000ED00)
+    )
     assert counter.instructions <= counter.cycles * 2
     assert counter.cycles == cpuid.cycles == sum(line.cycles for line in counter.lines)

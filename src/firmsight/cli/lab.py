@@ -61,7 +61,9 @@ def timing(
     seed: Seed = 0,
     mix: MixOption = None,
     board: options.Board = None,
-    context: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="Earlier blocks kept with each.")] = _CONTEXT,
+    context: Annotated[
+        int, typer.Option(min=0, max=200, metavar="N", help="Earlier blocks kept with each.")
+    ] = _CONTEXT,
     cc: Annotated[
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,

@@ -21,6 +21,13 @@ def cycles_for_operands(op: Record, first: int, second: int) -> int:
 
 
 @helper
+def fact_of_operand(word: int) -> int:
+    """Two operands with the same fact take the same time."""
+    size = magnitude(word, True)
+    return bit_length(word, False) << 10 | bit_length(word, True) << 4 | _halves(word) << 1 | (size & size - 1 == 0)
+
+
+@helper
 def _divide_cycles(dividend: int, divisor: int, is_signed: bool) -> int:
     if dividend == 0 or divisor == 0:
         return 2

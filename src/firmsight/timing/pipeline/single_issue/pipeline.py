@@ -8,13 +8,13 @@ from firmsight.firmware.instruction import Block
 from firmsight.native import Records, with_room
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.pipeline import Pipeline
-from firmsight.timing.pipeline.single_issue import memory_system, stepper
+from firmsight.timing.pipeline.single_issue import memo, memory_system, state, stepper
 from firmsight.timing.pipeline.single_issue.cores import TIMINGS
+from firmsight.timing.pipeline.single_issue.issue import CORE
 from firmsight.timing.pipeline.single_issue.ops import op_of
 from firmsight.timing.pipeline.single_issue.vocabulary import OP, Gap
 from firmsight.trace.chunk import Trace
 
-_PAUSE = 1000  # cycles between two calls: enough for the flash and the FPU to finish
 _OF_THE_MEMORIES = (Cause.FETCH, Cause.WAIT_STATES)
 
 
@@ -22,21 +22,24 @@ class SingleIssuePipeline(Pipeline):
     def __init__(self, board: Board) -> None:
         super().__init__()
         self._code = stepper.Code(np.zeros(1, stepper.BLOCK), np.zeros(1, OP), np.zeros((1, len(Cause)), np.int64))
+        self._memo = np.zeros(1, memo.MEMO)
+        self._memo["cases"][0, memo.START]["holds_at"] = memo.NEVER
+        self._state = self._memo["after"][0, :1]
         self.refit(board)
 
     def refit(self, board: Board) -> None:
-        self._board, self._core = board, np.zeros(1, stepper.CORE)
+        self._board, self._core = board, np.zeros(1, CORE)
         core, timing = self._core[0], TIMINGS[board.core.name]
-        core["has_queue"], core["weight"] = timing.has_queue, 1
+        core["has_queue"] = timing.has_queue
         core["skipped"]["cycles"], core["skipped"]["fills_gap"] = 1, Gap.AFTER_LOAD
-        memory_system.configure(core["fetch"]["memory"], board, has_system_bus=timing.has_queue)
+        memory_system.configure(core["memory"], board, has_system_bus=timing.has_queue)
+        stepper.settle(self._memo, self._code)
+        self._state[0] = np.zeros((), state.STATE)
+        self._state["last_lines"] = self._state["buffered_lines"] = self._state["prefetched_line"] = state.NO_LINE
         self.drain()
 
     def drain(self) -> None:
-        core = self._core[0]
-        core["is_drained"], core["latest"] = True, core["skipped"]
-        core["ended"] += _PAUSE
-        core["started"] = core["ended"] - 1
+        state.drain(self._state)
 
     def forget_history(self) -> None:
         self.refit(self._board)
@@ -47,16 +50,19 @@ class SingleIssuePipeline(Pipeline):
         return int(tally[self._code.ops["is_checked"][: len(tally)]][:, causes].sum())
 
     def _tally(self) -> Records:
+        stepper.settle(self._memo, self._code)
         return self._code.tally[: len(self._op_addresses)]
 
     def _step(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
-        return stepper.price_blocks(self._core, self._code, trace.blocks, trace.first_events, trace.events, cycles)
+        executed = trace.blocks, trace.first_events, trace.events
+        return stepper.price_blocks(self._core, self._memo, self._code, *executed, cycles)
 
     def _try(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
-        before = self._core.view(np.uint8).copy()
-        self._core["weight"] = 0
+        core, before = self._core.view(np.uint8).copy(), self._state.copy()
+        self._memo["is_trial"] = True
         total = self._step(trace, cycles)
-        self._core.view(np.uint8)[:] = before
+        self._memo["is_trial"] = False
+        self._core.view(np.uint8)[:], self._state[:] = core, before
         return total
 
     def _learn(self, block: Block, first_op: int) -> None:
