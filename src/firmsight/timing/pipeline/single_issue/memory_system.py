@@ -37,7 +37,8 @@ def configure(system: Record, board: Board, has_system_bus: bool) -> None:
     slow = [(each.start, each.end, each.wait_states) for each in board.memories if each.wait_states and each != flash]
     system["slow_count"] = len(slow)
     system["slow"][: len(slow)] = np.array(slow, _SLOW_MEMORY)
-    system["slow_fetch_start"] = SYSTEM_BUS if has_system_bus and not board.any_address else 1 << 32
+    is_ideal = board.any_address and not flash
+    system["slow_fetch_start"] = SYSTEM_BUS if has_system_bus and not is_ideal else 1 << 32
     if flash and board.flash:
         system["flash_start"], system["flash_end"], system["wait_states"] = flash.start, flash.end, flash.wait_states
         system["line_bits"], system["shares_bus"] = board.flash.line_bytes.bit_length() - 1, board.flash.shared_bus
