@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice, zip_longest
 
 from firmsight.firmware.flow import FlowGraph
@@ -12,10 +13,16 @@ from firmsight.firmware.isa import Flow
 MOST_CONTEXTS = 8
 
 
-@dataclass(frozen=True)
-class _Path:
-    blocks: tuple[Block, ...]
-    open_calls: tuple[Block, ...] = ()  # whose callees the path has gone into, backwards
+@dataclass(eq=False, slots=True)
+class _Place:
+    """All that decides how a path can go on backwards. Paths share one, so that its ways back are found once."""
+
+    block: Block
+    open_calls: tuple[Block, ...]  # whose callees the path has gone into, backwards
+    ways_back: "list[_Place] | None" = None
+
+
+_Path = tuple[_Place, tuple[Block, ...]]  # where it starts, and its blocks
 
 
 class Contexts:
@@ -24,6 +31,7 @@ class Contexts:
         self._returns: dict[int | None, list[Block]] = defaultdict(list)  # by the function's address
         self._callers: dict[int | None, list[Block]] = defaultdict(list)
         self._entries = set()
+        self._place = cache(_Place)
         for graph in graphs:
             self._entries.add(graph.function.address)
             for start, block in graph.blocks.items():
@@ -36,21 +44,40 @@ class Contexts:
 
     def of(self, block: Block, length: int) -> list[tuple[Block, ...]]:
         """Up to MOST_CONTEXTS paths of up to `length` blocks that lead to `block`, as unlike each other as can be."""
-        paths = [_Path((block,))]
-        for _ in range(length):
+        paths: list[_Path] = [(self._place(block, ()), ())]
+        while length and len(paths) < MOST_CONTEXTS:
             # Each path keeps its first way back before any gets a second, so near forks outlast far ones.
-            longer = zip_longest(*(list(islice(self._one_back(path), MOST_CONTEXTS)) or [path] for path in paths))
+            longer = zip_longest(*map(self._one_longer, paths))
             paths = list(islice(filter(None, chain.from_iterable(longer)), MOST_CONTEXTS))
-        return [path.blocks[:-1] for path in paths]
+            length -= 1
+        return [self._first_way_back(start, length) + blocks for start, blocks in paths]
 
-    def _one_back(self, path: _Path) -> Iterator[_Path]:
-        first = path.blocks[0]
+    def _one_longer(self, path: _Path) -> list[_Path]:
+        start, blocks = path
+        return [(earlier, (earlier.block, *blocks)) for earlier in self._ways_back(start)] or [path]
+
+    def _first_way_back(self, place: _Place, length: int) -> tuple[Block, ...]:
+        """Once there is no room for more paths, forks need not be looked at."""
+        blocks = []
+        for _ in range(length):
+            if not (ways := place.ways_back or self._ways_back(place)):
+                break
+            place = ways[0]
+            blocks.append(place.block)
+        return tuple(reversed(blocks))
+
+    def _ways_back(self, place: _Place) -> list[_Place]:
+        if place.ways_back is None:
+            place.ways_back = list(islice(self._one_back(place.block, place.open_calls), MOST_CONTEXTS))
+        return place.ways_back
+
+    def _one_back(self, block: Block, open_calls: tuple[Block, ...]) -> Iterator[_Place]:
         # The latest first: in a loop that is the back edge, by which a block is reached most often.
-        for earlier in reversed(self._predecessors[first]):
+        for earlier in reversed(self._predecessors[block]):
             returns = self._returns[earlier.last.target] if earlier.last.flow is Flow.CALL else []
-            yield from (_Path((each, *path.blocks), (*path.open_calls, earlier)) for each in returns)
+            yield from (self._place(each, (*open_calls, earlier)) for each in returns)
             if not returns:
-                yield _Path((earlier, *path.blocks), path.open_calls)
-        if first.address in self._entries:
-            callers = path.open_calls[-1:] or self._callers[first.address]
-            yield from (_Path((caller, *path.blocks), path.open_calls[:-1]) for caller in callers)
+                yield self._place(earlier, open_calls)
+        if block.address in self._entries:
+            callers = open_calls[-1:] or self._callers[block.address]
+            yield from (self._place(caller, open_calls[:-1]) for caller in callers)

@@ -1,6 +1,8 @@
 """Predicts the cycles of a program's blocks and loops without running it."""
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
@@ -20,7 +22,7 @@ from firmsight.firmware.dwarf import SourceLine, describe, source_lines
 from firmsight.firmware.flow import FlowGraph, flow_graph
 from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Flow
-from firmsight.firmware.loops import Loop, loops_of
+from firmsight.firmware.loops import loops_of
 from firmsight.firmware.support import first_unsupported
 from firmsight.timing.model import Passage, PassageTimer
 from firmsight.toolchain.build import Paths, load_program
@@ -82,6 +84,19 @@ class Estimates:
     checked_against: str | None = None
 
 
+@contextmanager
+def _collection_paused() -> Iterator[None]:
+    """A large firmware is millions of live objects, which the collector would search again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collection_paused()
 def estimate_blocks(
     program: Paths,
     *,
@@ -118,20 +133,20 @@ def estimate_blocks(
         model=str(model),
         assumptions=(*loaded.assumptions, *board_notes(target, board is not None, loaded.core), _ASSUMPTION),
         warnings=(*unknown_instruction_warnings(blocks), *timer.warnings(target, blocks)),
-        blocks=tuple(each for graph in chosen for each in _block_estimates(graph, contexts, timer, lines, explain)),
-        loops=tuple(_loop_estimate(graph, loop, timer, lines) for graph in chosen for loop in loops_of(graph)),
+        blocks=tuple(_block_estimates(chosen, contexts, timer, lines, explain)),
+        loops=tuple(_loop_estimates(chosen, timer, lines)),
         checked_against=target.checked_against or None,
     )
 
 
 def _block_estimates(
-    graph: FlowGraph, contexts: Contexts, timer: PassageTimer, lines: dict[int, SourceLine], explain: bool
+    graphs: list[FlowGraph], contexts: Contexts, timer: PassageTimer, lines: dict[int, SourceLine], explain: bool
 ) -> Iterator[BlockEstimate]:
-    ways_in = {block: contexts.of(block, CONTEXT_BLOCKS) for block in graph.blocks.values()}
-    cycles = iter(timer.estimate([Passage(way, (block,)) for block, ways in ways_in.items() for way in ways]))
-    for block, ways in ways_in.items():
+    found = [(graph, block, contexts.of(block, CONTEXT_BLOCKS)) for graph in graphs for block in graph.blocks.values()]
+    timed = _time_together([[Passage(way, (block,)) for way in ways] for _, block, ways in found], timer)
+    for (graph, block, ways), cycles in zip(found, timed, strict=True):
         place = _place(graph, block, lines.get(block.address))
-        estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(list(islice(cycles, len(ways)))))
+        estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(cycles))
         if explain:
             *own, of_context = (share_out(block, ways, timer).round(3) + 0).tolist()  # adding 0 turns -0 into 0
             shares = map(InstructionShare, block.addresses, (each.text for each in block.instructions), own)
@@ -139,13 +154,27 @@ def _block_estimates(
         yield estimate
 
 
-def _loop_estimate(graph: FlowGraph, loop: Loop, timer: PassageTimer, lines: dict[int, SourceLine]) -> LoopEstimate:
-    passages = [Passage(path * -(-CONTEXT_BLOCKS // len(path)), path * _ITERATIONS) for path in loop.paths]
-    cycles = [total / _ITERATIONS for total in timer.estimate(passages)]
-    has_calls = any(block.last.flow is Flow.CALL for block in loop.blocks)
-    # The branch at the bottom belongs to the line of the for or the while; the header is often the body's.
-    place = _place(graph, loop.header, lines.get(loop.blocks[-1].addresses[-1]))
-    return LoopEstimate(*place, loop.depth, len(loop.blocks), has_calls, *_spread(cycles))
+def _loop_estimates(
+    graphs: list[FlowGraph], timer: PassageTimer, lines: dict[int, SourceLine]
+) -> Iterator[LoopEstimate]:
+    found = [(graph, loop) for graph in graphs for loop in loops_of(graph)]
+    timed = _time_together([list(map(_going_round, loop.paths)) for _, loop in found], timer)
+    for (graph, loop), totals in zip(found, timed, strict=True):
+        cycles = [total / _ITERATIONS for total in totals]
+        has_calls = any(block.last.flow is Flow.CALL for block in loop.blocks)
+        # The branch at the bottom belongs to the line of the for or the while; the header is often the body's.
+        place = _place(graph, loop.header, lines.get(loop.blocks[-1].addresses[-1]))
+        yield LoopEstimate(*place, loop.depth, len(loop.blocks), has_calls, *_spread(cycles))
+
+
+def _going_round(path: tuple[Block, ...]) -> Passage:
+    return Passage(path * -(-CONTEXT_BLOCKS // len(path)), path * _ITERATIONS)
+
+
+def _time_together(groups: list[list[Passage]], timer: PassageTimer) -> list[list[float]]:
+    """The cycles of each group's passages. A timer is much faster on one large batch than on many small ones."""
+    cycles = iter(timer.estimate([passage for group in groups for passage in group]))
+    return [list(islice(cycles, len(group))) for group in groups]
 
 
 def _place(graph: FlowGraph, block: Block, source: SourceLine | None) -> tuple[int, str, str | None, int | None]:

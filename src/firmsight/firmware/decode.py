@@ -1,11 +1,13 @@
 """Decodes Thumb machine code."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import capstone
 
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.isa import Kind
 
 # Without MCLASS Capstone stops at MRS and MSR; without V8 it stops at what FPv5 added, such as VSEL.
 _DISASSEMBLERS = [
@@ -25,7 +27,8 @@ def decode(code: bytes | memoryview, address: int, it_state: int = 0) -> Iterato
         encoding = bytes(code[offset : offset + size])
         if len(encoding) < size:
             return
-        yield address + offset, size, parse(_disassemble(encoding, address + offset, it_state))
+        instruction = _same_anywhere(encoding, it_state) or parse(_disassemble(encoding, address + offset, it_state))
+        yield address + offset, size, instruction
         it_state = _next_it_state(encoding, it_state)
         offset += size
 
@@ -33,6 +36,13 @@ def decode(code: bytes | memoryview, address: int, it_state: int = 0) -> Iterato
 def decode_block(code: bytes, address: int, it_state: int = 0) -> Block:
     addresses, sizes, instructions = zip(*decode(code, address, it_state), strict=True)
     return Block(instructions, addresses, addresses[-1] + sizes[-1])
+
+
+@lru_cache(maxsize=1 << 16)
+def _same_anywhere(encoding: bytes, it_state: int) -> Instruction | None:
+    """None for an instruction whose text may depend on its address, as a branch's does."""
+    instruction = parse(_disassemble(encoding, 0, it_state))
+    return None if instruction.kind in (Kind.BRANCH, Kind.UNKNOWN) else instruction
 
 
 def _disassemble(encoding: bytes, address: int, it_state: int) -> str:

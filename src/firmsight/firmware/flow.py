@@ -48,8 +48,8 @@ class _Walk:
             if address in self.code or address in self.literals or self.firmware.symbols.is_data(address):
                 return
             self.code[address] = size, instruction
-            memory = instruction.memory
-            if instruction.kind is Kind.LOAD and memory and memory.base == Register(PC):
+            memory = instruction.memory if instruction.kind is Kind.LOAD else None
+            if memory and memory.base == Register(PC):
                 self.literals.add((address + 4 & ~3) + memory.offset)
             if instruction.flow is not Flow.NEXT:
                 self.exits[address] = list(self._exits(instruction, address + size))

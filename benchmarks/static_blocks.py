@@ -1,0 +1,73 @@
+"""CPU seconds of firmsight blocks on 500 KB of code, for each model named, against llvm-mca on the same instructions.
+
+Needs Linux, arm-none-eabi-gcc with newlib, and llvm-mca.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.flow import flow_graph
+from firmsight.firmware.isa import Flow, Kind
+from firmsight.lab.generator.mix import DEFAULT_MIX
+from firmsight.lab.generator.program import generate
+
+CODE_BYTES = 500 << 10
+GCC = ["arm-none-eabi-gcc", "-mcpu=cortex-m7", "-mfloat-abi=hard", "-mfpu=fpv5-d16", "-O2", "-g"]
+NEWLIB = ["-nostartfiles", "-Wl,--whole-archive,-lc,-lm,--no-whole-archive,-e0,--unresolved-symbols=ignore-all"]
+MCA = ["llvm-mca", "-mtriple=thumbv7em-none-eabihf", "-mcpu=cortex-m7", "-instruction-info=0", "-resource-pressure=0"]
+LEFT_OUT = (Kind.IF_THEN, Kind.UNKNOWN, Kind.FLOAT_COMPARE)  # llvm-mca 14 has no timing for most forms of VCMP
+
+
+def code_bytes(image):
+    return sum(each.end - each.address for each in load_elf(image).symbols.functions)
+
+
+def build_firmware(folder):
+    """All of newlib's libc and libm, and as many generated programs as it takes."""
+    image, objects = folder / "big.elf", []
+    while not objects or code_bytes(image) < CODE_BYTES:
+        for seed in range(len(objects), len(objects) + 8):
+            (source := folder / f"seed-{seed}.c").write_text(generate(seed, DEFAULT_MIX))
+            objects.append(source.with_suffix(".o"))
+            subprocess.run([*GCC, "-c", source, "-o", objects[-1]], check=True)
+            # Every program has the same names.
+            subprocess.run(["arm-none-eabi-objcopy", "--wildcard", "--localize-symbol=*", objects[-1]], check=True)
+        subprocess.run([*GCC, *objects, *NEWLIB, "-Wl,--allow-multiple-definition", "-o", image], check=True)
+    return image
+
+
+def write_assembly(image):
+    """The instructions that firmsight finds, less branches and IT blocks, which cannot be assembled out of place."""
+    firmware = load_elf(image)
+    blocks = [block for each in firmware.symbols.functions for block in flow_graph(firmware, each).blocks.values()]
+    found = [each for block in blocks for each in block.instructions]
+    kept = [each.text for each in found if each.flow is Flow.NEXT and not each.condition and each.kind not in LEFT_OUT]
+    print(f"{code_bytes(image) >> 10} KB of code: {len(blocks):,} blocks, {len(found):,} instructions")
+    (assembly := image.with_suffix(".s")).write_text("\n".join(kept))
+    return assembly
+
+
+def cpu_seconds(command):
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare(image, models):
+    # llvm-mca has no contexts. It goes through the code once, where firmsight takes up to 8 paths to each block.
+    peer = cpu_seconds([*MCA, "-iterations=1", write_assembly(image)])
+    print(f"llvm-mca, one pass: {peer:.1f} s")
+    for model in models:
+        command = [sys.executable, "-m", "firmsight", "blocks", image, "--model", model, "--format", "json"]
+        cpu_seconds([*command, "--function", "memcpy"])  # fills Numba's cache
+        taken = cpu_seconds(command)
+        print(f"{model}: {taken:.1f} s, {taken / peer:.1f}x that")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(build_firmware(Path(scratch)), sys.argv[1:] or ["pipeline"])
