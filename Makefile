@@ -23,7 +23,8 @@ benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/simulation.py
 	$(BIN)/python benchmarks/footprint.py
 	$(BIN)/python benchmarks/inference.py
-	$(BIN)/python benchmarks/static_blocks.py pipeline catreen
+	$(BIN)/python benchmarks/static_blocks.py pipeline learned catreen
+	$(BIN)/python benchmarks/learned_runs.py
 	$(BIN)/python benchmarks/store_analysis.py
 	$(BIN)/python benchmarks/guarded_build.py
 	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1  # with their dependencies comes spaCy

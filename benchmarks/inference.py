@@ -3,21 +3,22 @@
 import random
 import time
 
+from firmsight.analysis.models import passage_timer
 from firmsight.analysis.sequences import lay_out
-from firmsight.boards.cores import CORES
+from firmsight.boards.catalogue import load_board
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.labelling import label_program
 from firmsight.lab.timing_dataset import Recipe
-from firmsight.timing.learned.network import Network
 from firmsight.timing.model import Passage
 
 PROGRAMS, ALONE = 60, 500
+BOARD = load_board("cortex-m7")
 
 
 def distinct_passages(network):
     recipe, passages = Recipe("cortex-m7", PROGRAMS, 10**6, network.card.context, DEFAULT_MIX), {}
     for number in range(PROGRAMS):
-        program = label_program(recipe, ("zig",), number)
+        program = label_program(recipe, BOARD, ("zig",), number)
         blocks = lay_out(program.blocks)
         tokens = [tuple(map(network.token_numbers, block.instructions)) for block in blocks]
         for sequence in program.sequences:
@@ -38,8 +39,8 @@ def one_at_a_time(network, passage):
 
 
 if __name__ == "__main__":
-    passages = distinct_passages(Network("catreen", CORES["cortex-m7"]))
-    network = Network("catreen", CORES["cortex-m7"])  # one that has encoded nothing yet
+    passages = distinct_passages(passage_timer("catreen", BOARD))
+    network = passage_timer("catreen", BOARD)  # one that has encoded nothing yet
     start = time.perf_counter()
     together = network.estimate(passages)
     each_together = (time.perf_counter() - start) / len(passages)

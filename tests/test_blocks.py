@@ -16,7 +16,7 @@ from firmsight.machine.machine import Machine
 from firmsight.toolchain.build import load_program
 from firmsight.trace.basic_blocks import BasicBlocks
 
-MODELS = ["pipeline", "catreen"]
+MODELS = ["pipeline", "catreen", "learned"]
 LOOP = ["ldr r2, [r0], #4", "subs r1, #1", "add r3, r2", "bne .L1"]
 
 

@@ -38,7 +38,9 @@ def test_a_printed_board_can_be_edited_and_then_loses_its_claim(tmp_path, write)
     assert original.cycles == time_program(program, board="stm32f103").cycles and original.checked_against
     copy.write_text(copy.read_text().replace("wait_states = 2", "wait_states = 5"))
     assert json.loads(cli("time", program, "--board", copy, "--format", "json").stdout)["cycles"] > original.cycles
-    assert "my.toml: nothing" in cli("time", program, "--board", copy).stdout
+    report = cli("time", program, "--board", copy).stdout
+    assert "my.toml: nothing" in report and "2 wait states" not in report
+    assert cli("boards", "stm32f103", "-o", copy).returncode == 1 and "wait_states = 5" in copy.read_text()
 
 
 @pytest.mark.parametrize(

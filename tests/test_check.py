@@ -46,6 +46,7 @@ def test_a_row_with_no_call_spans_the_reads_of_the_counter(check):
     "text",
     [
         CLEAN.replace(",", ";"),
+        CLEAN.replace("301", "0x12D"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n"),
         "\ufeffRuns of 3 May\n\nProgram, Call, ARGS, Cycles,Notes\n,,,\n" + CLEAN.split("\n", 1)[1] + "\n\n",
     ],
@@ -59,6 +60,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(check, text):
     [
         ("cycles", "ticks", "no column cycles"),
         ("args", "arg", "Did you mean args"),
+        ("call", "Function", "Did you mean call"),
         ("62", "many", "line 3: cycles must be a plain number"),
         ("301", "1,301", "line 2: it has more cells"),
         ("loop.s,countdown,10,", "gone.s,countdown,10,", "line 3: .*gone.s does not exist"),

@@ -47,11 +47,23 @@ def test_a_dataset_of_the_first_format_opens():
     assert sum(len(program.sequences) for program in dataset.programs) == 862
 
 
-def test_a_model_of_the_first_format_predicts_what_it_did():
+@pytest.mark.parametrize(
+    ("model", "then"), [("model-v1", [1184, 1180, 1163, 1228]), ("model-v2", [615, 616, 613, 979])]
+)
+def test_a_model_of_each_format_predicts_what_it_did(model, then):
     # Long blocks, so that rounding to whole cycles hides little.
     loop, end = ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 500 + ["bne .L1"], ["vadd.f32 s15, s14, s15"] * 1000
-    then = [1184, 1180, 1163, 1228]
-    assert predict_cycles([loop, loop, loop, end], model=DATA / "model-v1") == pytest.approx(then, abs=1)
+    assert predict_cycles([loop, loop, loop, end], model=DATA / model) == pytest.approx(then, abs=1)
+
+
+def test_a_dataset_of_the_second_format_opens():
+    need("pyarrow")
+    from firmsight.lab.timing_dataset import load_dataset
+
+    programs = load_dataset(DATA / "dataset-v2.parquet").programs
+    assert sum(len(stretch) for each in programs for stretch in each.stretch_arrivals) == 17_011
+    assert sum(sum(stretch) for each in programs for stretch in each.stretch_cycles) == 101_513
+    assert all(len(each.placed_blocks()) == len(each.blocks) > 0 for each in programs)
 
 
 def test_a_table_of_stores_of_the_first_format_opens():

@@ -11,14 +11,14 @@ import pytest
 from conftest import DATA, EXAMPLES, GCC, cli, need, printed
 
 from firmsight import FirmsightError, predict_cycles
-from firmsight.boards.cores import CORES
+from firmsight.analysis.models import passage_timer
+from firmsight.boards.catalogue import load_board
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.isa import Flow
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.settings import PRESETS, Settings
-from firmsight.timing.learned.card import SHIPPED, STAGES, read_card
+from firmsight.timing.learned.card import STAGES, read_card, shipped_folder
 from firmsight.timing.learned.history import history
-from firmsight.timing.learned.network import Network
 from firmsight.timing.learned.tokens import Vocabulary
 
 need("torch", "gensim", "pyarrow", "onnx", "safetensors")
@@ -30,6 +30,7 @@ from firmsight.lab.catreen import last_steps, load_network  # noqa: E402
 from firmsight.lab.losses import sequence_loss  # noqa: E402
 from firmsight.lab.timing_dataset import Recipe, load_dataset  # noqa: E402
 
+M7 = load_board("cortex-m7")
 # The settings of the frozen checkpoint.
 TINY = Settings(
     embedding=8,
@@ -50,7 +51,7 @@ def dataset():
 
 
 def train(dataset, folder, settings=TINY, start_from=None, report=lambda *_: None):
-    return training.train(dataset, folder, settings, start_from, "test", report)
+    return training.train(dataset, M7, folder, settings, start_from, "test", report)
 
 
 def test_a_dataset_covers_both_compilers_and_holds_true_basic_blocks(tmp_path):
@@ -63,7 +64,7 @@ def test_a_dataset_covers_both_compilers_and_holds_true_basic_blocks(tmp_path):
     assert [len(made.split(name)) for name in ("train", "validation", "test")] == [11, 1, 1]
     assert {len(sequence) for each in made.programs for sequence in each.sequences} == {5, 6, 7}
     assert all(parse(text).flow is Flow.NEXT for each in made.programs for block in each.blocks for text in block[:-1])
-    alone = labelling.label_program(Recipe("cortex-m7", 13, 0, 6, DEFAULT_MIX), (GCC, "zig"), 7)
+    alone = labelling.label_program(Recipe("cortex-m7", 13, 0, 6, DEFAULT_MIX), M7, (GCC, "zig"), 7)
     assert (alone.sequences, alone.median_cycles) == (made.programs[7].sequences, made.programs[7].median_cycles)
 
 
@@ -115,17 +116,19 @@ def test_interrupted_training_resumes_to_the_same_model(dataset, tmp_path):
         train(dataset, tmp_path / "resumed", report=interrupt)
     resumed = train(dataset, tmp_path / "resumed", report=lambda epoch, _: epochs.append(epoch))
     assert epochs == [3]
-    assert resumed.errors["test"] == pytest.approx(whole.errors["test"], rel=1e-5)
+    assert resumed.errors["test"]["mape"] == pytest.approx(whole.errors["test"]["mape"], rel=1e-5)
     with pytest.raises(FirmsightError, match="other data or settings"):
         train(dataset, tmp_path / "resumed", replace(TINY, seed=1))
 
 
 def test_onnx_runtime_gives_what_pytorch_does(dataset):
-    folder, program = SHIPPED["cortex-m7"], dataset.programs[0]
+    folder, program = shipped_folder("catreen", "cortex-m7"), dataset.programs[0]
     card = read_card(folder)
     network = load_network(folder, Settings())
-    batch, _ = samples.whole_program(samples.encode([program], Vocabulary(card.vocabulary))[0])
-    runtime = Network("catreen", CORES["cortex-m7"])
+    batch, _ = samples.batch_of(
+        *samples.plain_batches(samples.encode([program], Vocabulary(card.vocabulary)), 999, None)
+    )
+    runtime = passage_timer("catreen", M7)
     vectors = runtime.encode([[parse(text) for text in block] for block in program.blocks])
     predicted = runtime.cycles_per_instruction(program.sequences, vectors)
     assert predicted == pytest.approx(last_steps(network(batch)[0], batch.sequences).detach().numpy(), rel=1e-3)
@@ -133,7 +136,7 @@ def test_onnx_runtime_gives_what_pytorch_does(dataset):
 
 def test_fine_tuning_starts_from_the_shipped_model(dataset, tmp_path):
     card = train(dataset, tmp_path, replace(TINY, epochs=1, learning_rate=0), start_from="catreen")
-    assert card.errors["test"]["mape"] == pytest.approx(evaluation.block_errors(dataset, "catreen", "test").mape)
+    assert card.errors["test"]["mape"] == pytest.approx(evaluation.block_errors(dataset, M7, "catreen", "test").mape)
 
 
 def test_the_papers_preset_has_the_papers_sizes(dataset, tmp_path):
@@ -146,7 +149,7 @@ def test_the_papers_preset_has_the_papers_sizes(dataset, tmp_path):
 
 def test_pairs_that_training_saw_are_left_out_of_the_error(dataset):
     leaked = replace(dataset, programs=[*dataset.programs, replace(dataset.split("train")[0], split="test")])
-    alone, with_leak = (evaluation.block_errors(each, "pipeline", "test") for each in (dataset, leaked))
+    alone, with_leak = (evaluation.block_errors(each, M7, "pipeline", "test") for each in (dataset, leaked))
     assert (with_leak.pairs, with_leak.mape) == (alone.pairs, alone.mape)
 
 
@@ -174,7 +177,7 @@ def test_a_damaged_model_is_refused(tmp_path, name):
 
 def test_parts_of_different_models_are_refused(tmp_path):
     shutil.copytree(DATA / "model-v1", tmp_path, dirs_exist_ok=True)
-    shutil.copy(SHIPPED["cortex-m7"] / "block.onnx", tmp_path)
+    shutil.copy(shipped_folder("catreen", "cortex-m7") / "block.onnx", tmp_path)
     with pytest.raises(FirmsightError, match="parts of different models"):
         predict_cycles(["nop"], model=tmp_path)
 

@@ -19,7 +19,7 @@ def test_the_wheel_works_outside_the_checkout_with_no_toolchain(tmp_path):
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site"), "PATH": str(tmp_path)}}
     imported = subprocess.check_output([sys.executable, "-c", "import firmsight; print(firmsight.__file__)"], **outside)
     assert imported.startswith(bytes(tmp_path))
-    result = cli("time", EXAMPLES / "fir.c", "--model", "catreen", **outside)
+    result = cli("time", EXAMPLES / "fir.c", "--model", "learned", **outside)
     assert (result.returncode, "fir_q15" in result.stdout) == (0, True)
     result = cli("stores", EXAMPLES / "thermostat.c", "--measure", **outside)
     assert (result.returncode, "take_sample" in result.stdout) == (0, True)

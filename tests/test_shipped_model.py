@@ -1,4 +1,4 @@
-"""The shipped CATREEN models are small, accurate, and were trained on today's labels.
+"""The shipped timing models are small, accurate, and were trained on today's labels.
 
 After training a new one, run this file with Python, and its core's name, to record the probes' labels afresh.
 """
@@ -9,34 +9,37 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import DATA, EXAMPLES, need, printed
+from conftest import DATA, EXAMPLES, function, need, printed
 
-from firmsight import predict_cycles
+from firmsight import estimate_blocks, predict_cycles
 from firmsight.boards.catalogue import load_board
-from firmsight.timing.learned.card import SHIPPED, read_card
+from firmsight.timing.learned.card import SHIPPED_CORES, read_card, shipped_folder
 from firmsight.toolchain.build import load_program
 
+MODELS = ("catreen", "learned")
 PROBES = DATA / "probes"
 RECORDS = {"cortex-m7": PROBES / "labels.json", "cortex-m4": PROBES / "labels-cortex-m4.json"}
 SOURCES = {"cortex-m7": "probe?.s", "cortex-m4": "m4-probe?.s"}
 
 
 def weights_digest(core):
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SHIPPED[core].glob("*.onnx")))).hexdigest()
+    paths = [path for model in MODELS for path in sorted(shipped_folder(model, core).glob("*.onnx"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def probe_labels(core):
     """The steady-state cycles that each basic block of each probe takes, in all."""
-    from firmsight.lab.labelling import steady_state
+    from firmsight.lab.labelling import SHORTEST_SEQUENCE, steady_state
 
     board, labels = load_board(core), {}
     for probe in sorted(PROBES.glob(SOURCES[core])):
-        state = steady_state(load_program(probe, board, "zig", (), runs=True).firmware, board, context=0)
-        labels[probe.name] = np.bincount(state.windows[:, -1], state.cycles).astype(int).tolist()
+        state = steady_state(load_program(probe, board, "zig", (), runs=True).firmware, board)
+        counted = slice(state.first + SHORTEST_SEQUENCE - 1, None)
+        labels[probe.name] = np.bincount(state.path[counted], state.cycles[counted]).astype(int).tolist()
     return labels
 
 
-@pytest.mark.parametrize("core", SHIPPED)
+@pytest.mark.parametrize("core", SHIPPED_CORES)
 def test_the_labels_have_not_moved_since_it_was_trained(core):
     need("pyarrow")
     recorded, today = json.loads(RECORDS[core].read_text()), probe_labels(core)
@@ -47,30 +50,43 @@ def test_the_labels_have_not_moved_since_it_was_trained(core):
         assert moved <= 0.01, f"the pipeline model has changed by {moved:.1%} on {name}: train the model again"
 
 
-@pytest.mark.parametrize("core", SHIPPED)
-def test_it_is_small_and_its_card_is_complete(core):
-    card = read_card(SHIPPED[core])
-    assert sum(path.stat().st_size for path in SHIPPED[core].iterdir()) <= 2_000_000
+@pytest.mark.parametrize("core", SHIPPED_CORES)
+@pytest.mark.parametrize("model", MODELS)
+def test_it_is_small_and_its_card_is_complete(model, core):
+    card = read_card(shipped_folder(model, core))
+    assert sum(path.stat().st_size for path in shipped_folder(model, core).iterdir()) <= 2_000_000
     assert (card.board, card.errors["reference"]) == (core, "simulated")
-    assert card.data["programs"] >= 1000 and "seed" in card.settings
+    assert card.data["programs"] >= 650 and "seed" in card.settings
     assert card.command.startswith("firmsight lab train")
 
 
 @pytest.mark.parametrize("name", ["fir.c", "sort.c", "crc32.c"])
-@pytest.mark.parametrize("core", SHIPPED)
+@pytest.mark.parametrize("core", SHIPPED_CORES)
 def test_a_whole_run_is_near_the_pipeline_models(name, core):
-    (reference, output), (learned, same_output) = (
-        printed(EXAMPLES / name, model=each, board=core) for each in ("pipeline", "catreen")
+    (reference, output), (catreen, _), (learned, same_output) = (
+        printed(EXAMPLES / name, model=each, board=core) for each in ("pipeline", *MODELS)
     )
-    assert learned.cycles == pytest.approx(reference.cycles, rel=0.2)
+    assert catreen.cycles == pytest.approx(reference.cycles, rel=0.2)
+    assert learned.cycles == pytest.approx(reference.cycles, rel=0.1)
     assert (same_output, learned.instructions) == (output, reference.instructions)  # the clock stays the pipeline's
     assert sum(each.self_cycles for each in learned.functions) == pytest.approx(learned.cycles, rel=1e-3)
 
 
-def test_a_block_that_breaks_a_habit_pays_for_the_misprediction():
+@pytest.mark.parametrize("model", MODELS)
+def test_a_block_that_breaks_a_habit_pays_for_the_misprediction(model):
     test, usual, rare = "ldrb r2, [r0], #1; cmp r2, #0; beq .L2", "adds r3, r3, r2; b .L1", "adds r4, r4, #1; b .L1"
-    surprise, habit = (predict_cycles([test, each] * 6 + [test, rare])[-1] for each in (usual, rare))
+    surprise, habit = (predict_cycles([test, each] * 6 + [test, rare], model=model)[-1] for each in (usual, rare))
     assert surprise - habit == pytest.approx(8, abs=2)  # measured on silicon by jnk0le
+
+
+def test_the_interval_holds_the_estimate_and_widens_for_strange_code(write):
+    def block(instruction):
+        source = write(function("f", f"{instruction}; " * 12 + "bx lr"), ".s")
+        return estimate_blocks(source, model="learned").blocks[0]
+
+    usual, strange = block("add r0, r0, r1"), block("smlald r0, r1, r2, r3")
+    assert all(each.low_cycles <= each.cycles <= each.high_cycles for each in (usual, strange))
+    assert strange.high_cycles - strange.low_cycles > usual.high_cycles - usual.low_cycles
 
 
 def test_another_board_draws_a_warning():

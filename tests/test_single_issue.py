@@ -148,3 +148,12 @@ def test_every_cycle_has_one_line_and_reading_the_counter_changes_nothing(time_a
     )
     assert counter.instructions <= counter.cycles * 2
     assert counter.cycles == cpuid.cycles == sum(line.cycles for line in counter.lines)
+
+
+def test_code_in_sram_is_as_slow_on_a_calibrated_board_as_on_a_chip(write, time_asm):
+    chip = BOARD.format(core="cortex-m4", waits=0) + "[flash]\n"
+    in_sram = ".data; .global wide; .type wide, %function; wide:; .rept 100; add.w r0, r0, #1; .endr; bx lr"
+    body, data = "ldr r3, =wide; bx r3", in_sram.replace(";", "\n") + "\n"
+    boards = write(chip, ".toml"), write("any_address = true\n" + chip, ".toml"), "cortex-m4"
+    on_chip, calibrated, ideal = (time_asm(body, data, board=each).cycles for each in boards)
+    assert on_chip == calibrated == pytest.approx(ideal + 100, abs=5)  # [C]: two cycles for each word

@@ -22,6 +22,7 @@ from firmsight.lab.stores.recipes import load_recipes  # noqa: E402
 from firmsight.lab.stores.samples import samples_of  # noqa: E402
 from firmsight.lab.stores.table import load_table  # noqa: E402
 from firmsight.lab.stores.training import train  # noqa: E402
+from firmsight.lab.workers import Workers  # noqa: E402
 from firmsight.stores.prediction import StoreModel  # noqa: E402
 
 LIBRARY = "#include <stdlib.h>\nint *fresh(void) { int *p = malloc(400);\n p[50] = 0; return p; }\nint last;\n"
@@ -73,14 +74,16 @@ def test_a_dataset_has_both_labels_counts_shared_code_once_and_resumes(corpus):
     assert emulated[columns[3:6]].values.tolist() == [[2, 2, 0], [4, 4, 4]]
 
     runs = (corpus / "work" / "log").read_text()
-    results = label_packages(load_recipes([], corpus / "recipes"), [("host", "O0")], corpus / "work", 1)
+    results = label_packages(load_recipes([], corpus / "recipes"), [("host", "O0")], corpus / "work", Workers(1))
     assert len(table_of([part for parts in results for part in parts]).frame) == 4
     assert (corpus / "work" / "log").read_text() == runs
 
 
 def test_an_archive_with_another_checksum_is_not_unpacked(corpus):
     (corpus / "work" / "archives" / "first.tar").write_bytes(b"changed")
-    (error,) = label_packages(load_recipes(["first"], corpus / "recipes"), [("host", "O0")], corpus / "work", 1)
+    (error,) = label_packages(
+        load_recipes(["first"], corpus / "recipes"), [("host", "O0")], corpus / "work", Workers(1)
+    )
     assert "pinned checksum" in str(error) and not (corpus / "work" / "first").exists()
 
 

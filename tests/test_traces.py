@@ -125,6 +125,13 @@ def test_a_trace_with_no_timing_or_of_another_build_is_refused(name, image, run,
         profile_of(save(tmp_path / name, timed(run)), build(tmp_path, 2))
 
 
+@pytest.mark.parametrize("time", ["NaN", "inf"])
+def test_a_time_that_is_no_number_is_refused(time, image, run, write):
+    rows = [f"{address:#x},{cycle if at != 5 else time}" for at, (cycle, address, *_) in enumerate(timed(run))]
+    with pytest.raises(FirmsightError, match=f"cannot be read: .*{time}"):
+        profile_of(write("\n".join(["address,cycle", *rows]), ".csv"), image)
+
+
 def test_a_trace_in_seconds_needs_the_clock(image, run, tmp_path):
     trace = save(tmp_path / "ozone.csv", timed(run))
     assert "--clock" in cli("time", image, trace).stderr

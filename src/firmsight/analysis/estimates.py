@@ -1,13 +1,12 @@
 """Predicts the cycles of a program's blocks and loops without running it."""
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 
 from firmsight.analysis.block_reasons import share_out
+from firmsight.analysis.collection import collection_paused
 from firmsight.analysis.contexts import Contexts
 from firmsight.analysis.models import (
     Model,
@@ -24,7 +23,7 @@ from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Flow
 from firmsight.firmware.loops import loops_of
 from firmsight.firmware.support import first_unsupported
-from firmsight.timing.model import Passage, PassageTimer
+from firmsight.timing.model import IntervalTimer, Passage, PassageTimer
 from firmsight.toolchain.build import Paths, load_program
 
 CONTEXT_BLOCKS = 20
@@ -54,6 +53,9 @@ class BlockEstimate:
     # When explained, these add up to `cycles`:
     attributions: tuple[InstructionShare, ...] | None = None
     context_cycles: float | None = None
+    # From a model that has a 90% interval:
+    low_cycles: float | None = None
+    high_cycles: float | None = None
 
 
 @dataclass(frozen=True)
@@ -84,19 +86,7 @@ class Estimates:
     checked_against: str | None = None
 
 
-@contextmanager
-def _collection_paused() -> Iterator[None]:
-    """A large firmware is millions of live objects, which the collector would search again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collection_paused()
+@collection_paused()
 def estimate_blocks(
     program: Paths,
     *,
@@ -143,10 +133,17 @@ def _block_estimates(
     graphs: list[FlowGraph], contexts: Contexts, timer: PassageTimer, lines: dict[int, SourceLine], explain: bool
 ) -> Iterator[BlockEstimate]:
     found = [(graph, block, contexts.of(block, CONTEXT_BLOCKS)) for graph in graphs for block in graph.blocks.values()]
-    timed = _time_together([[Passage(way, (block,)) for way in ways] for _, block, ways in found], timer)
-    for (graph, block, ways), cycles in zip(found, timed, strict=True):
-        place = _place(graph, block, lines.get(block.address))
+    # A timer is much faster on one large batch than on many small ones.
+    passages = [Passage(way, (block,)) for _, block, ways in found for way in ways]
+    timed = iter(timer.intervals(passages) if isinstance(timer, IntervalTimer) else zip(timer.estimate(passages)))
+    for graph, block, ways in found:
+        place, (cycles, *ends) = (
+            _place(graph, block, lines.get(block.address)),
+            zip(*islice(timed, len(ways)), strict=True),
+        )
         estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(cycles))
+        if ends:
+            estimate = replace(estimate, low_cycles=min(ends[0]), high_cycles=max(ends[1]))
         if explain:
             *own, of_context = (share_out(block, ways, timer).round(3) + 0).tolist()  # adding 0 turns -0 into 0
             shares = map(InstructionShare, block.addresses, (each.text for each in block.instructions), own)
@@ -158,9 +155,9 @@ def _loop_estimates(
     graphs: list[FlowGraph], timer: PassageTimer, lines: dict[int, SourceLine]
 ) -> Iterator[LoopEstimate]:
     found = [(graph, loop) for graph in graphs for loop in loops_of(graph)]
-    timed = _time_together([list(map(_going_round, loop.paths)) for _, loop in found], timer)
-    for (graph, loop), totals in zip(found, timed, strict=True):
-        cycles = [total / _ITERATIONS for total in totals]
+    timed = iter(timer.estimate([_going_round(path) for _, loop in found for path in loop.paths]))
+    for graph, loop in found:
+        cycles = [total / _ITERATIONS for total in islice(timed, len(loop.paths))]
         has_calls = any(block.last.flow is Flow.CALL for block in loop.blocks)
         # The branch at the bottom belongs to the line of the for or the while; the header is often the body's.
         place = _place(graph, loop.header, lines.get(loop.blocks[-1].addresses[-1]))
@@ -171,15 +168,9 @@ def _going_round(path: tuple[Block, ...]) -> Passage:
     return Passage(path * -(-CONTEXT_BLOCKS // len(path)), path * _ITERATIONS)
 
 
-def _time_together(groups: list[list[Passage]], timer: PassageTimer) -> list[list[float]]:
-    """The cycles of each group's passages. A timer is much faster on one large batch than on many small ones."""
-    cycles = iter(timer.estimate([passage for group in groups for passage in group]))
-    return [list(islice(cycles, len(group))) for group in groups]
-
-
 def _place(graph: FlowGraph, block: Block, source: SourceLine | None) -> tuple[int, str, str | None, int | None]:
     return block.address, graph.function.name, source.file if source else None, source.line if source else None
 
 
-def _spread(cycles: list[float]) -> tuple[float, float, float]:
+def _spread(cycles: Sequence[float]) -> tuple[float, float, float]:
     return round(fmean(cycles), 2), round(min(cycles), 2), round(max(cycles), 2)

@@ -15,6 +15,7 @@ from firmsight.files import read_file, require_file
 _MOST_BYTES = 4 << 20
 _MOST_TITLE_LINES = 100
 _COLUMNS = ("program", "cycles", "call", "args", "setup", "warm_up", "entry", "until", "group")
+_MEANT_AS_CALL = ("function", "func", "routine")
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
 _IN_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 
@@ -59,6 +60,7 @@ def _header(path: Path, lines: list[str]) -> Header:
         if name in _COLUMNS and header.names.count(name) > 1:
             raise FirmsightError(f"{path} has two columns called {name}.")
         close = difflib.get_close_matches(name, [each for each in _COLUMNS if each not in header.names], 1, 0.8)
+        close = ["call"] if name in _MEANT_AS_CALL and "call" not in header.names else close
         if close and name not in _COLUMNS:  # other columns are the user's own
             raise FirmsightError(f"{path} has a column {name}. Did you mean {close[0]}?")
     return header
@@ -89,6 +91,8 @@ def _measurement(file: Path, place: str, header: Header, cells: list[str]) -> Me
 
 def _cycles(text: str, separator: str) -> float:
     """Where a comma does not separate the cells, it may be a decimal point, and a point may mark thousands."""
+    if re.fullmatch(r"0x[\da-f]{1,14}", text, re.IGNORECASE):  # as a debugger shows the counter
+        text = str(int(text, 16))
     if separator == "," and _IN_THOUSANDS.fullmatch(text):
         text = text.replace(",", "")
     is_ambiguous = separator != "," and re.fullmatch(r"\d{1,3}\.\d{3}", text)

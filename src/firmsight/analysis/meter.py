@@ -8,7 +8,6 @@ from firmsight.analysis.call_stack import CallStack
 from firmsight.boards.board import Board
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block
-from firmsight.timing.model import RunTimer
 from firmsight.timing.pipeline.choice import pipeline_for
 from firmsight.trace.chunk import Trace
 
@@ -31,7 +30,7 @@ class Meter:
         self.pipeline = pipeline_for(board)
         self.calls = CallStack(firmware.symbols)
         self.blocks: list[Block] = []  # all that have run
-        self._learned = _learned_run(network, firmware) if network else None
+        self._learned = network.run_timer(firmware) if network else None
         self._counts_pipeline = network is None or network.card.is_correction
         self._progress = progress
         self._listener = listener
@@ -57,12 +56,6 @@ class Meter:
 
     def cycles_by_address(self) -> dict[int, float]:
         totals: Counter[int] = Counter()
-        for timer in filter(None, (self.pipeline if self._counts_pipeline else None, self._learned)):
-            totals.update(timer.cycles_by_address())
+        totals.update(self.pipeline.cycles_by_address() if self._counts_pipeline else {})
+        totals.update(self._learned.cycles_by_address() if self._learned else {})
         return {address: cycles for address, cycles in totals.items() if cycles}
-
-
-def _learned_run(network: "Network", firmware: Firmware) -> RunTimer:
-    from firmsight.timing.learned.run import LearnedRun  # ONNX Runtime is slow to import
-
-    return LearnedRun(network, firmware)

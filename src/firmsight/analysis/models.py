@@ -9,7 +9,7 @@ from firmsight.boards.board import Board
 from firmsight.boards.catalogue import DEFAULT_BOARD
 from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Kind
-from firmsight.timing.learned.card import CATREEN, SHIPPED
+from firmsight.timing.learned.card import LEARNED, SHIPPED_CORES, model_folder, read_card
 from firmsight.timing.model import Passage, PassageTimer
 from firmsight.timing.pipeline.passages import PipelinePassages
 
@@ -28,16 +28,20 @@ def model_for_runs(model: Model | None, board: Board) -> Model:
 
 def model_for_passages(model: Model | None, board: Board) -> Model:
     """The shipped models know nothing of a flash."""
-    return model or board.learned_model or (CATREEN if board.core.name in SHIPPED and not board.flash else PIPELINE)
+    return (
+        model or board.learned_model or (LEARNED if board.core.name in SHIPPED_CORES and not board.flash else PIPELINE)
+    )
 
 
 def load_network(model: Model, board: Board) -> "Network | None":
     """The learned model of this name or in this folder; None for the pipeline model."""
     if model == PIPELINE:
         return None
-    from firmsight.timing.learned.network import Network  # ONNX Runtime is slow to import
+    from firmsight.timing.learned.catreen import CatreenNetwork  # ONNX Runtime is slow to import
+    from firmsight.timing.learned.rich import RichNetwork
 
-    return Network(model, board.core)
+    card = read_card(folder := model_folder(model, board.core))
+    return (CatreenNetwork if card.interval_scale is None else RichNetwork)(str(model), folder, card)
 
 
 def model_name(network: "Network | None", board: Board) -> str:
@@ -72,7 +76,7 @@ def board_notes(board: Board, was_named: bool, core: str | None) -> list[str]:
     """Why this board, if the user did not name it."""
     if was_named or (core == board.name == DEFAULT_BOARD):
         return []
-    reason = "the program was built for it" if core else "the file does not say what it was built for"
+    reason = "the program was built for it" if core else "the file names no core that firmsight models"
     return [f"The board is {board.name}, since {reason}. --board names another."]
 
 

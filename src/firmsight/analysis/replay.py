@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from firmsight.errors import FirmsightError
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Stop
 from firmsight.toolchain.build import load_program
+
+_FLAG = re.compile(r"--(arg|call|setup|entry|until)\b")  # here each is a column
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ def replay(measurement: Measurement, board: Board, model: Model, keep_windows: b
     try:
         return _replay(measurement, board, model, keep_windows)
     except FirmsightError as error:
-        raise FirmsightError(f"{measurement.place}: {error}") from error
+        advice = _FLAG.sub(lambda flag: f"'{flag[1].replace('arg', 'args')}'", str(error)).replace("with its own", "in")
+        raise FirmsightError(f"{measurement.place}: {advice}") from error
 
 
 def _replay(measurement: Measurement, board: Board, model: Model, keep_windows: bool) -> Replay:

@@ -39,10 +39,13 @@ def load_board(name: BoardName | None, clock_mhz: float | None = None) -> Board:
 
 
 def _with_true_claim(board: Board) -> Board:
-    """A copy of one of our boards, once its timing is edited, is no longer what was checked."""
-    originals = [each for each in map(load_board, board_names()) if each.checked_against == board.checked_against]
-    is_edited = originals and _timing(board) not in map(_timing, originals)
-    return replace(board, checked_against="") if is_edited else board
+    """A copy of one of our boards, once its timing is edited, is no longer what was checked or described."""
+    built_in = list(map(load_board, board_names()))
+    for claim, nothing in (("checked_against", ""), ("assumptions", ())):
+        originals = [each for each in built_in if getattr(each, claim) == getattr(board, claim)]
+        if originals and _timing(board) not in map(_timing, originals):
+            board = replace(board, **{claim: nothing})  # type: ignore[arg-type]
+    return board
 
 
 def _timing(board: Board) -> tuple[object, ...]:

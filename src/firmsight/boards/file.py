@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import asdict, fields
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from firmsight.boards.board import MOST_CACHE_LINES, MOST_MEMORIES, REPLACEMENTS, Board, Cache, Flash, Memory
 from firmsight.boards.cores import CORES, NO_FPU, Architecture, Core
@@ -27,12 +28,16 @@ _KEYS = (
 def read_board(path: Path, name: str) -> Board:
     try:
         stored = tomllib.loads(read_file(path, _MOST_BYTES).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError as error:
         raise FirmsightError(f"{path} is not TOML in UTF-8: {error}.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise FirmsightError(f"{path} is not TOML: {error}. Text needs quotes, and numbers take no units.") from error
     if stored.get("format", FORMAT) != FORMAT:
         raise FirmsightError(f"{path} has the format {stored['format']}, and this release reads {FORMAT}.")
     top = Table(str(path), stored, _KEYS)
     core = CORES[top.choice("core", list(CORES))]
+    if len(core.fpus) == 1 and str(stored.get("fpu", NO_FPU)).lower() != NO_FPU:
+        raise top.error("fpu", f"does not apply to a {core.name}, which has none.")
     memories = _memories(top, core)
     flash = _flash(top, core)
     board = Board(
@@ -141,9 +146,13 @@ def board_toml(board: Board) -> str:
     return "\n".join([_entries(top), *(f"[{name}]\n{_entries(values)}" for name, values in tables.items())])
 
 
-def _entries(values: dict[str, object]) -> str:
-    def spelled(key: str, value: object) -> str:
-        return f"{value:#010x}" if key == "start" else json.dumps(value, ensure_ascii=False)
+def _entries(values: dict[str, Any]) -> str:
+    def spelled(key: str, value: Any) -> str:
+        return (
+            f"{value:#010x}"
+            if key == "start" or (key == "size" and value > 1 << 16)
+            else json.dumps(value, ensure_ascii=False)
+        )
 
     return "".join(f"{key} = {spelled(key, value)}\n" for key, value in values.items())
 

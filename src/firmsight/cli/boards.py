@@ -6,6 +6,7 @@ import typer
 
 from firmsight.cli import options
 from firmsight.cli.options import Format
+from firmsight.errors import FirmsightError
 
 
 def command(
@@ -20,6 +21,8 @@ def command(
     from firmsight.report.boards import boards_json, boards_text
     from firmsight.report.plain import printable
 
+    if name and output and output.is_file() and output_format is Format.TEXT:
+        raise FirmsightError(f"{output} exists, and may hold your edits. Delete it, or name another file.")
     boards = [load_board(each) for each in ([name] if name else board_names())]
     if output_format is Format.JSON:
         result = boards_json(boards)

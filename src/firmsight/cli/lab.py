@@ -10,8 +10,9 @@ import typer
 from firmsight.cli import lab_stores, lab_studies, options
 from firmsight.cli.options import Format, Seed, needing_lab
 from firmsight.files import write_file
-from firmsight.lab.generator.mix import DEFAULT_MIX, parse_mix
+from firmsight.lab.generator.mix import DEFAULT_MIX, LIKE_REAL, parse_mix
 from firmsight.lab.settings import PRESETS
+from firmsight.lab.workers import Workers
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and study learned models.")
 datasets = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a dataset.")
@@ -24,11 +25,17 @@ app.command("evaluate stores")(lab_stores.evaluate)
 app.command("evaluate savings")(lab_studies.evaluate_savings)
 
 _CONTEXT = 20
+_CORPUS = Path("firmsight-corpus")
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 
 MixOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="PART=WEIGHT", help=f"Change a proportion. The defaults: {_DEFAULT_WEIGHTS}."),
+    typer.Option(
+        metavar="PART=WEIGHT", help=f"Change a proportion, or give like-real. The defaults: {_DEFAULT_WEIGHTS}."
+    ),
+]
+Real = Annotated[
+    str | None, typer.Option(metavar="packages|DIR", help="Add real programs: those of our packages, or of a folder.")
 ]
 Size = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Default: the preset's.")]
 
@@ -36,6 +43,7 @@ Size = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="De
 class Preset(StrEnum):
     DEFAULT = "default"
     PAPER = "paper"
+    LEARNED = "learned"
 
 
 @app.command()
@@ -67,10 +75,13 @@ def timing(
     cc: Annotated[
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
+    real: Real = None,
+    work: options.Work = _CORPUS,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Label the basic blocks of generated programs, in their contexts, with the pipeline model."""
-    _make_dataset(output, board, programs, seed, context, mix, cc, jobs)
+    """Label the basic blocks of generated and real programs, in their contexts, with the pipeline model."""
+    _make_dataset(output, board, programs, seed, mix, real, work, Workers(jobs, scheduler), context, cc)
 
 
 def _make_dataset(
@@ -78,24 +89,29 @@ def _make_dataset(
     board: str | None,
     programs: int,
     seed: int,
+    mix: list[str] | None,
+    real: str | None,
+    work: Path,
+    workers: Workers,
     context: int = _CONTEXT,
-    mix: list[str] | None = None,
     cc: list[str] | None = None,
-    jobs: int | None = None,
 ) -> None:
     with needing_lab():
         from firmsight.lab.labelling import label_programs
+        from firmsight.lab.real_programs import real_programs
         from firmsight.lab.timing_dataset import Recipe, TimingDataset, save_dataset
     from firmsight.boards.catalogue import load_board
     from firmsight.toolchain.compilers import BUNDLED, GCC
 
-    recipe = Recipe(load_board(board).name, programs, seed, context, parse_mix(mix or ()))
-    with options.progress_bar("{task.completed}/{task.total}") as bar:
-        labelled = label_programs(recipe, tuple(cc or (GCC, BUNDLED)), jobs)
-        dataset = TimingDataset(recipe, list(bar.track(labelled, programs, description="Labelling")))
+    target = load_board(board)
+    recipe = Recipe(target.name, programs, seed, context, parse_mix(mix or ()))
+    with options.progress_bar("{task.completed}/{task.total}") as bar, needing_lab(), workers.pool() as pool:
+        built = real_programs(real, target, work, pool) if real else []
+        labelled = label_programs(recipe, target, tuple(cc or (GCC, BUNDLED)), built, pool)
+        dataset = TimingDataset(recipe, list(bar.track(labelled, programs + len(built), description="Labelling")))
     save_dataset(dataset, output)
     sequences = sum(len(program.sequences) for program in dataset.programs)
-    typer.echo(f"Wrote {sequences:,} sequences from {programs:,} programs to {output}.")
+    typer.echo(f"Wrote {sequences:,} sequences from {len(dataset.programs):,} programs to {output}.")
 
 
 @app.command()
@@ -105,10 +121,11 @@ def train(
     ],
     dataset: Annotated[Path | None, typer.Argument(help="A file made by lab dataset timing.")] = None,
     board: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="In place of a dataset: make one for this board, in DIR.")
+        str | None, typer.Option(metavar="NAME|FILE", help="With no dataset: make one for this board, in DIR.")
     ] = None,
     programs: Annotated[int, typer.Option(min=13, metavar="N", help="With --board: how many to generate.")] = 2600,
-    preset: Annotated[Preset, typer.Option(help="Sizes and learning rate.")] = Preset.DEFAULT,
+    real: Real = None,
+    preset: Annotated[Preset, typer.Option(help="The network, its sizes and its training.")] = Preset.DEFAULT,
     embedding: Size = None,
     instruction_width: Size = None,
     block_width: Size = None,
@@ -128,17 +145,21 @@ def train(
         str | None, typer.Option("--from", metavar="NAME|DIR", help="Fine-tune this model, keeping its sizes.")
     ] = None,
 ) -> None:
-    """Train a CATREEN model."""
+    """Train a timing model, on a GPU if there is one."""
     with needing_lab():
         from firmsight.lab import training
         from firmsight.lab.timing_dataset import load_dataset
+    from firmsight.boards.catalogue import load_board
 
-    if bool(dataset) == bool(board):
-        raise typer.BadParameter("give either a dataset or --board.")
+    if not (dataset or board) or (dataset and real):
+        raise typer.BadParameter("give either a dataset, or --board and any --real to make one.")
     if dataset is None:
-        dataset = output / f"{Path(board or '').stem}-{programs}-{seed}.parquet"
-        if not dataset.exists():
-            _make_dataset(dataset, board, programs, seed)
+        mix = [LIKE_REAL] if preset is Preset.LEARNED else []
+        name = "-".join(
+            [Path(board or "").stem, str(programs), str(seed), *mix, *filter(None, [Path(real or "").name])]
+        )
+        if not (dataset := output / f"{name}.parquet").exists():
+            _make_dataset(dataset, board, programs, seed, mix, real, _CORPUS, Workers())
     chosen = {
         "embedding": embedding,
         "instruction_width": instruction_width,
@@ -154,10 +175,10 @@ def train(
     def report(epoch: int, error: float) -> None:
         typer.echo(f"Epoch {epoch} of {settings.epochs}: {error:.1%} MAPE on validation programs", err=True)
 
-    card = training.train(load_dataset(dataset), output, settings, start_from, options.command_line(), report)
-    typer.echo(
-        f"Wrote {output}: {card.errors['test']['mape']:.1%} MAPE per block on test programs (simulated reference)."
-    )
+    data = load_dataset(dataset)
+    target = load_board(board or data.recipe.board)
+    errors = training.train(data, target, output, settings, start_from, options.command_line(), report).errors
+    typer.echo(f"Wrote {output}: {errors['test']['mape']:.1%} MAPE per block on test programs (simulated reference).")
 
 
 @app.command()

@@ -37,26 +37,26 @@ _PICTURES = (".png", ".svg", ".pdf")
 def dataset(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The Parquet file to write.")],
     packages: Annotated[list[str] | None, typer.Argument(help="Default: all that have a recipe.")] = None,
-    work: Annotated[
-        Path, typer.Option(metavar="DIR", help="For archives and builds. A later start resumes from it.")
-    ] = Path("firmsight-corpus"),
+    work: options.Work = Path("firmsight-corpus"),
     recipes: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own recipes, in place of ours.")] = None,
     target: Annotated[list[Target] | None, typer.Option(help="Repeat it. Default: both.")] = None,
     level: Annotated[list[Level] | None, typer.Option(help="Repeat it. Default: both.")] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Download C packages, build them, run their tests on this computer, and label each store that ran."""
     with needing_lab():
         from firmsight.lab.stores.dataset import label_packages, table_of
         from firmsight.lab.stores.recipes import FOLDER, load_recipes
         from firmsight.lab.stores.table import save_table
+    from firmsight.lab.workers import Workers
 
     chosen = load_recipes(packages or (), recipes or FOLDER)
     ways = [
         (where.value, how.value) for where in dict.fromkeys(target or Target) for how in dict.fromkeys(level or Level)
     ]
     parts, has_failed = [], False
-    for result in label_packages(chosen, ways, work, jobs):
+    for result in label_packages(chosen, ways, work, Workers(jobs, scheduler)):
         if isinstance(result, Exception):
             complain("error", str(result))
             has_failed = True

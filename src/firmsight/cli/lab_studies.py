@@ -57,6 +57,34 @@ def reproduce_silent_stores(
     _study_stores(samples, data, output / "model", support, seed, output)
 
 
+@reproduce.command("catreen")
+def reproduce_catreen(
+    output: Folder = Path("catreen-study"),
+    real: Annotated[
+        str, typer.Option(metavar="packages|DIR", help="The real programs: those of our packages, or of a folder.")
+    ] = "packages",
+    quick: Annotated[bool, typer.Option("--quick", help="Tiny networks and few programs, to see it work.")] = False,
+    work: options.Work = Path("firmsight-corpus"),
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Repeat the study of Amalou, Fromont and Puaut, and measure each step from CATREEN to our best model."""
+    with needing_lab():
+        from firmsight.lab.catreen_study.page import study_page
+        from firmsight.lab.catreen_study.plan import FULL, QUICK
+        from firmsight.lab.catreen_study.study import study_catreen
+        from firmsight.lab.real_programs import real_programs
+    from firmsight.boards.catalogue import load_board
+    from firmsight.lab.workers import Workers
+
+    _require_folder(output)
+    with needing_lab(), Workers(jobs, scheduler).pool() as pool:
+        report_step("Building the real programs")
+        programs = real_programs(real, load_board(None), work, pool, few=quick)
+        study = study_catreen(QUICK if quick else FULL, programs, output / "work", pool, report_step)
+    typer.echo(f"Wrote {study_page(study).write(output)}.")
+
+
 @explain.command("timing")
 def explain_timing(
     output: Folder = Path("timing-study"),

@@ -36,7 +36,7 @@ Board = Annotated[
     ),
 ]
 MeasuredBoard = Annotated[str, typer.Option("--board", metavar="NAME|FILE", help="The board nearest to the chip.")]
-_MODELS = "pipeline, catreen, or a folder made by lab train or calibrate."
+_MODELS = "pipeline, learned, catreen, or a folder made by lab train or calibrate."
 NamedModel = Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODELS)]
 Model = Annotated[str | None, typer.Option(metavar="NAME|DIR", help=f"{_MODELS} The default goes by the board.")]
 Compiler = Annotated[
@@ -50,8 +50,13 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", h
 Top = Annotated[int, typer.Option(min=0, metavar="N", help="Rows in each table of the text report; 0 for all.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, and not on the local cores.")
+]
+Work = Annotated[Path, typer.Option(metavar="DIR", help="For archives and builds. A later start resumes from it.")]
 
 _LAB_PACKAGES = (
+    "distributed",
     "gensim",
     "lightgbm",
     "onnx",

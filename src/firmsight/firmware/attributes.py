@@ -8,6 +8,7 @@ from firmsight.boards.cores import CORES
 # By Tag_CPU_arch. Armv7 (10) also covers the A and R profiles, which have their own tag.
 _USUAL_CORES = {10: "cortex-m3", 11: "cortex-m0", 12: "cortex-m0", 13: "cortex-m4"}
 _USUAL_CORES |= dict.fromkeys((16, 17, 21), "cortex-m33")
+_UNMODELLED = (16, 21)  # Armv8-M Baseline, which is the M23; Armv8.1-M, which is the M52, M55 and M85
 _FPV5, _SINGLE_PRECISION = (7, 8), 1  # values of Tag_FP_arch, and of Tag_ABI_HardFP_use
 _RECORDED_FLAG = re.compile(rb"-mcpu=(cortex-m\w+)")
 
@@ -19,6 +20,8 @@ def is_other_profile(attributes: dict[str, Any]) -> bool:
 
 def core_of(attributes: dict[str, Any], debug_strings: bytes) -> str | None:
     """GCC names only the architecture among the attributes, but records its flags with the debug data."""
+    if attributes.get("TAG_CPU_ARCH") in _UNMODELLED:
+        return None
     usual = _USUAL_CORES.get(attributes.get("TAG_CPU_ARCH", 0))
     has_doubles = attributes.get("TAG_ABI_HARDFP_USE") != _SINGLE_PRECISION
     if attributes.get("TAG_FP_ARCH") in _FPV5 and (has_doubles or usual == "cortex-m4"):

@@ -5,16 +5,15 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
+from enum import Enum
 from functools import lru_cache
-from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 from firmsight.firmware.elf import Firmware
 
 _DW_ATE_BOOLEAN, _DW_ATE_FLOAT, _DW_ATE_SIGNED = 2, 4, (5, 6)
 _DW_LANG_C_PLUS_PLUS = (0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B)
-_DW_LNE_END_SEQUENCE, _DW_LNE_SET_ADDRESS = 1, 2
 _WORD_TAGS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type", "DW_TAG_enumeration_type")
 _STRUCT_TAGS = ("DW_TAG_structure_type", "DW_TAG_union_type", "DW_TAG_class_type")
 _CODE_ATTRIBUTES = {"DW_AT_low_pc", "DW_AT_ranges"}  # a unit with neither holds only data
@@ -25,29 +24,6 @@ class SourceLine:
     file: str
     line: int
     column: int = field(default=0, compare=False)  # 0 if it is not known
-
-
-class _Opcode(IntEnum):
-    """Of a line program."""
-
-    EXTENDED = 0
-    COPY = 1
-    ADVANCE_PC = 2
-    ADVANCE_LINE = 3
-    SET_FILE = 4
-    SET_COLUMN = 5
-    CONST_ADD_PC = 8
-    FIXED_ADVANCE_PC = 9
-
-
-class _Row(NamedTuple):
-    address: int
-    file: int
-    line: int
-    column: int
-
-
-_FIRST_ROW = _Row(address=0, file=1, line=1, column=0)
 
 
 class ValueType(Enum):
@@ -169,67 +145,23 @@ def _debug_data(elf: Any) -> tuple[Any, list[Any]]:
 def _line_ranges(firmware: Firmware, unit: Any) -> Iterator[tuple[int, int, SourceLine]]:
     program = unit.dwarfinfo.line_program_for_CU(unit)
     files = _file_names(unit, program)
-    for sequence in _sequences(program):
-        if _was_discarded(firmware, sequence[0].address, sequence[-1].address):
+    sequence = []
+    for entry in program.get_entries():
+        if entry.state is None:
             continue
-        line = None
-        for row, following in pairwise(sequence):
-            # Line 0 marks code that the compiler merged or made up; it goes with the line before.
-            if row.line:
-                line = SourceLine(files[row.file], row.line, row.column)
-            elif line:
-                line = SourceLine(line.file, line.line)
-            if line:
-                yield row.address, following.address, line
-
-
-def _sequences(program: Any) -> Iterator[list[_Row]]:
-    """Run a line program (DWARF 5, section 6.2.5). pyelftools takes ten times as long over it."""
-    first_special, step = program["opcode_base"], program["minimum_instruction_length"]
-    line_base, line_range = program["line_base"], program["line_range"]
-    program.stream.seek(program.program_start_offset)
-    code = iter(program.stream.read(program.program_end_offset - program.program_start_offset))
-    rows: list[_Row] = []
-    address, file, line, column = _FIRST_ROW
-    for opcode in code:
-        if opcode >= first_special:
-            steps, lines = divmod(opcode - first_special, line_range)
-            address, line = address + steps * step, line + line_base + lines
-            rows.append(_Row(address, file, line, column))
-        elif opcode == _Opcode.SET_COLUMN:
-            column = _leb128(code)
-        elif opcode == _Opcode.COPY:
-            rows.append(_Row(address, file, line, column))
-        elif opcode == _Opcode.ADVANCE_LINE:
-            line += _leb128(code, is_signed=True)
-        elif opcode == _Opcode.SET_FILE:
-            file = _leb128(code)
-        elif opcode == _Opcode.ADVANCE_PC:
-            address += _leb128(code) * step
-        elif opcode == _Opcode.CONST_ADD_PC:
-            address += (255 - first_special) // line_range * step
-        elif opcode == _Opcode.FIXED_ADVANCE_PC:
-            address += int.from_bytes(islice(code, 2), "little")
-        elif opcode == _Opcode.EXTENDED:
-            extended, *operand = islice(code, _leb128(code))
-            if extended == _DW_LNE_SET_ADDRESS:
-                address = int.from_bytes(operand, "little")
-            elif extended == _DW_LNE_END_SEQUENCE:
-                yield [*rows, _Row(address, file, line, column)]
-                rows, (address, file, line, column) = [], _FIRST_ROW
-        else:  # it says nothing of lines, so skip its operands
-            for _ in range(program["standard_opcode_lengths"][opcode - 1]):
-                _leb128(code)
-
-
-def _leb128(code: Iterator[int], is_signed: bool = False) -> int:
-    value = bits = 0
-    for byte in code:
-        value |= (byte & 0x7F) << bits
-        bits += 7
-        if byte < 0x80:
-            break
-    return value - (1 << bits) if is_signed and value >> bits - 1 else value
+        sequence.append(entry.state)
+        if entry.state.end_sequence:
+            if not _was_discarded(firmware, sequence[0].address, entry.state.address):
+                line = None
+                for row, following in pairwise(sequence):
+                    # Line 0 marks code that the compiler merged or made up; it goes with the line before.
+                    if row.line:
+                        line = SourceLine(files[row.file], row.line, row.column)
+                    elif line:
+                        line = SourceLine(line.file, line.line)
+                    if line:
+                        yield row.address, following.address, line
+            sequence = []
 
 
 def _was_discarded(firmware: Firmware, start: int, end: int) -> bool:

@@ -1,27 +1,23 @@
 """CATREEN (Amalou, Fromont and Puaut, 2022): three stacked LSTMs, over tokens, instructions and blocks."""
 
-import io
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
-from firmsight.errors import FirmsightError
-from firmsight.files import write_file
 from firmsight.lab.settings import Settings
+from firmsight.lab.stored_networks import load_weights, stored_settings
 from firmsight.timing.learned.batches import rectangles
-from firmsight.timing.learned.card import STAGES, read_card
+from firmsight.timing.learned.card import read_card
 from firmsight.timing.learned.history import history
 
 _PADDING = 1.6  # a few large rectangles train faster than many tight ones
 _LARGEST_LOG = 6.0
-_SIZES = ("embedding", "instruction_width", "block_width", "sequence_width", "dense_width", "dense_layers", "history")
+_GPU_PADDING, _GPU_STEPS = 12.0, 1 << 20  # there, each rectangle costs more than its padding does
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,10 @@ class Stage(nn.Module):
     def embed(self, steps: Tensor) -> Tensor:
         return steps
 
+    def states(self, inputs: Tensor) -> Tensor:
+        states: Tensor = self.lstm(inputs)[0]
+        return states
+
     def finish(self, states: Tensor, inputs: Tensor) -> Tensor:
         result: Tensor = self.norm(states)
         return result
@@ -53,21 +53,23 @@ class Stage(nn.Module):
     def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
         """The result at the end of each sequence. This is what is exported."""
         inputs, ends = self.embed(steps), (lengths - 1, torch.arange(lengths.shape[0]))
-        return self.finish(self.lstm(inputs)[0][ends], inputs[ends])
+        return self.finish(self.states(inputs)[ends], inputs[ends])
 
     def every_step(self, sequences: Sequence[Sequence[int]], vectors: Tensor | None, depth: int = 0) -> Tensor:
         """The result after each step of each sequence, one sequence after another. `depth` is that of the history."""
-        results, places = [], []
-        for each in rectangles(sequences, _PADDING):
-            steps = torch.from_numpy(each.steps)
+        results, places, device = [], [], next(self.parameters()).device
+        packing = (_PADDING,) if device.type == "cpu" else (_GPU_PADDING, _GPU_STEPS)
+        for each in rectangles(sequences, *packing):
+            steps = torch.from_numpy(each.steps).to(device)
             inputs = self.embed(steps if vectors is None else nn.functional.embedding(steps, vectors))
             if depth:
-                inputs = torch.cat([inputs, torch.from_numpy(history(each.steps, depth))], dim=-1)
-            results.append(self.finish(self.lstm(inputs)[0], inputs).flatten(0, 1))
-            places.append(each.places.ravel())
+                inputs = torch.cat([inputs, torch.from_numpy(history(each.steps, depth)).to(device)], dim=-1)
+            results.append(self.finish(self.states(inputs), inputs).flatten(0, 1))
+            places.append(each.places)
         # Padding repeats a sequence's last place, so keep the first row that has each.
-        _, rows = np.unique(np.concatenate(places), return_index=True)
-        return torch.cat(results).index_select(0, torch.from_numpy(rows))
+        is_new = np.concatenate([np.diff(each, axis=0, prepend=-1).ravel() != 0 for each in places])
+        rows = np.flatnonzero(is_new)[np.argsort(np.concatenate([each.ravel() for each in places])[is_new])]
+        return torch.cat(results).index_select(0, torch.from_numpy(rows).to(device))
 
 
 class InstructionStage(Stage):
@@ -98,13 +100,27 @@ class SequenceStage(Stage):
         return outputs if self.is_linear else torch.exp(outputs.clamp(max=_LARGEST_LOG))
 
 
+class IthemalStage(Stage):
+    """Ithemal (Mendis and others, 2019) has no third LSTM: one linear layer reads the block's summary."""
+
+    def __init__(self, settings: Settings) -> None:
+        nn.Module.__init__(self)
+        self.output = nn.Linear(settings.block_width, 2)
+
+    def states(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+    def finish(self, states: Tensor, inputs: Tensor) -> Tensor:
+        return torch.exp(self.output(inputs).clamp(max=_LARGEST_LOG))
+
+
 class Catreen(nn.Module):
     def __init__(self, tokens: int, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
         self.instruction = InstructionStage(tokens, settings)
         self.block = Stage(settings.instruction_width, settings.block_width)
-        self.sequence = SequenceStage(settings)
+        self.sequence = SequenceStage(settings) if settings.sequence_width else IthemalStage(settings)
         self.probe = nn.Linear(settings.block_width, 4)  # for training only: see losses.instruction_loss
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -114,43 +130,23 @@ class Catreen(nn.Module):
         cycles = self.sequence.every_step(batch.sequences, last_steps(blocks, batch.blocks), self.settings.history)
         return cycles, self.probe(blocks)
 
+    def examples(self) -> tuple[dict[str, Tensor], ...]:
+        """What each stage takes."""
+        settings = self.settings
+        steps = (
+            torch.zeros(3, 2, dtype=torch.int64),
+            torch.zeros(3, 2, settings.instruction_width),
+            torch.zeros(3, 2, settings.block_width + settings.history),
+        )
+        return tuple({"steps": each, "lengths": torch.tensor([3, 2])} for each in steps)
+
 
 def last_steps(results: Tensor, sequences: Sequence[Sequence[int]]) -> Tensor:
-    return results.index_select(0, torch.tensor(list(map(len, sequences))).cumsum(0) - 1)
-
-
-def export(network: Catreen, folder: Path) -> None:
-    settings = network.settings
-    examples = (
-        torch.zeros(3, 2, dtype=torch.int64),
-        torch.zeros(3, 2, settings.instruction_width),
-        torch.zeros(3, 2, settings.block_width + settings.history),
-    )
-    for name, steps in zip(STAGES, examples, strict=True):
-        content = io.BytesIO()
-        with warnings.catch_warnings(action="ignore"):  # of the exporter's age, and of batch sizes that do work
-            torch.onnx.export(
-                network.get_submodule(name),
-                (steps, torch.tensor([3, 2])),
-                content,  # type: ignore[arg-type]
-                input_names=["steps", "lengths"],
-                output_names=["result"],
-                dynamic_axes={"steps": {0: "length", 1: "count"}, "lengths": {0: "count"}, "result": {0: "count"}},
-                do_constant_folding=False,  # weights then keep their names and shapes, and can be read back
-                opset_version=17,
-                dynamo=False,
-            )
-        write_file(folder / f"{name}.onnx", content.getvalue())
+    return results.index_select(0, torch.tensor(list(map(len, sequences)), device=results.device).cumsum(0) - 1)
 
 
 def load_network(folder: Path, settings: Settings) -> Catreen:
     """A stored model, to be trained on with `settings`, though with its own sizes."""
-    card = read_card(folder)
-    if card.is_correction:
-        raise FirmsightError(f"{folder} only corrects the pipeline model, so training cannot start from it.")
-    network = Catreen(len(card.vocabulary), replace(settings, **{size: card.settings[size] for size in _SIZES}))
-    for name in STAGES:
-        stored = onnx.load(folder / f"{name}.onnx", load_external_data=False).graph.initializer
-        weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
-        network.get_submodule(name).load_state_dict(weights)
+    network = Catreen(len(read_card(folder).vocabulary), stored_settings(folder, settings))
+    load_weights(network, folder)
     return network

@@ -1,6 +1,7 @@
 """Saves training after each epoch, so that it can go on after an interruption."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from safetensors.torch import save_file
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing
+from firmsight.lab.settings import Settings
 
 FORMAT = "firmsight.checkpoint/1"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -19,7 +21,7 @@ def save_checkpoint(
     path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, job: dict[str, Any], errors: list[float]
 ) -> None:
     """`job` says what is being trained; `errors` has the validation error of each finished epoch."""
-    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    tensors = {f"network/{name}": tensor.clone() for name, tensor in network.state_dict().items()}
     for number, state in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{number}/{name}": tensor for name, tensor in state.items()}
     with replacing(path) as draft:
@@ -34,7 +36,7 @@ def resume(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimize
             tensors = {tuple(name.split("/")): file.get_tensor(name) for name in names}
     except SafetensorError as error:
         raise FirmsightError(f"{path} is damaged. Delete it to train from the start.") from error
-    if notes.get("format") != FORMAT or json.loads(notes["job"]) != job:
+    if notes.get("format") != FORMAT or not _is_same_job(json.loads(notes["job"]), job):
         raise FirmsightError(f"{path} belongs to other data or settings. Delete it, or train into another folder.")
     network.load_state_dict({key[1]: tensor for key, tensor in tensors.items() if key[0] == "network"})
     state: dict[int, dict[str, torch.Tensor]] = {}
@@ -44,3 +46,8 @@ def resume(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimize
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     errors: list[float] = json.loads(notes["errors"])
     return errors
+
+
+def _is_same_job(stored: dict[str, Any], job: dict[str, Any]) -> bool:
+    """A setting that is newer than the checkpoint had its default."""
+    return bool(stored["data"] == job["data"] and asdict(Settings()) | stored["settings"] == job["settings"])

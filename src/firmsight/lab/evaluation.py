@@ -1,26 +1,45 @@
 """Measures a model against the pipeline model's labels. Every figure from here has a simulated reference."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
+from typing import Any
+
+import numpy as np
 
 from firmsight.analysis.models import passage_timer
 from firmsight.analysis.profile import time_program
 from firmsight.analysis.sequences import lay_out
+from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.assembly import parse
+from firmsight.lab.executions import Executions, executions_of, outputs_in_run, relative_errors, sequences_in
 from firmsight.lab.timing_dataset import ProgramSamples, TimingDataset, load_dataset
+from firmsight.timing.learned.network import MEDIAN
+from firmsight.timing.learned.rich import RichNetwork, interval
 from firmsight.timing.learned.tokens import tokens_of
-from firmsight.timing.model import Passage
+from firmsight.timing.model import Passage, PassageTimer
 
 
 @dataclass(frozen=True)
 class BlockErrors:
     programs: int
     pairs: int
+    mape: float  # given 20 blocks, against the median of all their executions
+    in_run: "InRunErrors | None" = None
+    real: bool = False
+
+
+@dataclass(frozen=True)
+class InRunErrors:
+    """Against single executions, with all that the model can use of the run so far."""
+
+    executions: int
     mape: float
+    coverage: float | None  # of the interval
 
 
 @dataclass(frozen=True)
@@ -42,21 +61,56 @@ class Evaluation:
 
 def evaluate_model(inputs: Sequence[Path], model: str, board: str | None) -> Evaluation:
     datasets = [path for path in inputs if path.suffix.lower() == ".parquet"]
-    blocks = tuple(block_errors(load_dataset(path), model, "test") for path in datasets)
+    blocks = tuple(
+        errors
+        for dataset in map(load_dataset, datasets)
+        for errors in errors_by_origin(dataset, load_board(board or dataset.recipe.board), model, "test")
+    )
     runs = tuple(_run_error(path, model, board) for path in inputs if path not in datasets)
     return Evaluation(model, blocks, runs, fmean(abs(run.error) for run in runs) if runs else None)
 
 
-def block_errors(dataset: TimingDataset, model: str, split: str) -> BlockErrors:
+def held_out_errors(dataset: TimingDataset, board: Board, model: str) -> dict[str, dict[str, Any]]:
+    """For a model's card."""
+    return {
+        f"real {split}" if errors.real else split: asdict(errors)
+        for split in ("validation", "test")
+        for errors in errors_by_origin(dataset, board, model, split)
+    }
+
+
+def errors_by_origin(dataset: TimingDataset, board: Board, model: str, split: str) -> Iterator[BlockErrors]:
+    """On generated programs, then on real ones."""
+    timer, seen = passage_timer(model, board), sequences_in(dataset.split("train"))
+    for real in sorted({bool(each.package) for each in dataset.split(split)}) or [False]:
+        programs = [each for each in dataset.programs if each.split != split or bool(each.package) == real]
+        part = replace(dataset, programs=programs)
+        executions = list(executions_of(part.split(split), seen))
+        in_run = in_run_errors(timer, executions) if executions else None
+        yield replace(block_errors(part, board, model, split), in_run=in_run, real=real)
+
+
+def in_run_errors(timer: PassageTimer, executions: Sequence[Executions]) -> InRunErrors:
+    cycles, coverage = np.concatenate([each.cycles for each in executions]), None
+    if isinstance(timer, RichNetwork):
+        outputs = np.concatenate([outputs_in_run(timer, each) for each in executions])
+        predicted, (low, high) = outputs[:, MEDIAN].round(), interval(outputs, timer.card.interval_scale or 0)
+        coverage = float(np.mean((low <= cycles) & (cycles <= high)))
+    else:
+        predicted = np.concatenate([timer.estimate(each.passages()) for each in executions])
+    return InRunErrors(len(cycles), float(relative_errors(predicted, cycles).mean()), coverage)
+
+
+def block_errors(dataset: TimingDataset, board: Board, model: str, split: str) -> BlockErrors:
     """MAPE over the distinct pairs of context and block that training never saw, dividing by at least one cycle.
 
     Pairs are told apart by their tokens, which is all that the model could have memorised.
     """
-    timer = passage_timer(model, load_board(dataset.recipe.board))
+    timer = passage_timer(model, board)
     seen = {key for program in dataset.split("train") for key in _keys(program)}
     errors = []
     for program in dataset.split(split):
-        blocks, passages, labels = lay_out(program.blocks), [], []
+        blocks, passages, labels = program.placed_blocks() if program.addresses else lay_out(program.blocks), [], []
         for key, sequence, label in zip(_keys(program), program.sequences, program.median_cycles, strict=True):
             if key not in seen:
                 seen.add(key)
@@ -79,6 +133,11 @@ def _run_error(program: Path, model: str, board: str | None) -> RunError:
     return RunError(str(program), reference.cycles, predicted.cycles, predicted.cycles / reference.cycles - 1)
 
 
+@lru_cache(maxsize=1 << 20)
+def _key_of_instruction(text: str) -> int:
+    return hash(tokens_of(parse(text)))
+
+
 def _keys(program: ProgramSamples) -> list[int]:
-    blocks = [hash(tuple(tokens_of(parse(text)) for text in block)) for block in program.blocks]
+    blocks = [hash(tuple(map(_key_of_instruction, block))) for block in program.blocks]
     return [hash(tuple(blocks[number] for number in sequence)) for sequence in program.sequences]

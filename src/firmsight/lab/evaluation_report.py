@@ -9,8 +9,13 @@ def evaluation_text(evaluation: Evaluation) -> str:
     for blocks in evaluation.datasets:
         lines += [
             "",
-            f"{blocks.mape:.1%} MAPE per block: {blocks.pairs:,} unseen pairs from {blocks.programs:,} programs",
+            f"{blocks.mape:.1%} MAPE per block: {blocks.pairs:,} unseen pairs from {blocks.programs:,} programs"
+            + " of real code" * blocks.real,
         ]
+        if in_run := blocks.in_run:
+            lines.append(f"{in_run.mape:.1%} MAPE within their runs, on {in_run.executions:,} single executions")
+        if in_run and in_run.coverage is not None:
+            lines.append(f"{in_run.coverage:.1%} of those lie in the 90% interval")
     if evaluation.runs:
         rows = [
             (f"{run.pipeline:,}", f"{run.predicted:,}", f"{run.error:+.1%}", run.program) for run in evaluation.runs

@@ -1,11 +1,9 @@
-"""Builds generated programs, runs them, and labels their basic blocks with the pipeline model."""
+"""Runs generated and real programs, and labels their basic blocks with the pipeline model."""
 
-import multiprocessing
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -14,15 +12,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from firmsight.analysis.meter import Meter
+from firmsight.analysis.run import Run, counted_call, error_of, perform
 from firmsight.boards.board import Board
-from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.firmware.instruction import Block
 from firmsight.lab.generator.program import generate
+from firmsight.lab.real_programs import RealProgram
+from firmsight.lab.stretches import LEAD_IN, choose_stretches
 from firmsight.lab.timing_dataset import ProgramSamples, Recipe
 from firmsight.machine.arguments import Call
 from firmsight.machine.machine import Machine
+from firmsight.machine.outcome import Stop
+from firmsight.timing.learned.arrivals import Arrivals
+from firmsight.timing.learned.windows import NO_BLOCK, distinct_rows
 from firmsight.timing.pipeline.choice import pipeline_for
 from firmsight.toolchain.build import build
 from firmsight.toolchain.compilers import find_compiler
@@ -35,17 +39,16 @@ LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os", "-O2")
 # The paper warms up 20 times and measures 1,000. The model settles sooner, and has no noise to average out.
 _WARM_UP_RUNS = 2
 _MOST_INSTRUCTIONS = 20_000_000
-_NO_BLOCK = -1
+_STRETCHES_OF_GENERATED, _STRETCHES_OF_REAL = 6, 96
 
 
 @dataclass(frozen=True)
-class SteadyState:
-    """One run of a generated program's `work`, after warming up."""
-
+class LabelledRun:
     table: list[Block]
-    windows: NDArray[np.int32]  # a row for each execution of a block: its context, then itself
-    cycles: NDArray[np.float32]  # of that execution
-    by_address: dict[int, float]  # the mean cycles of each instruction
+    path: NDArray[np.int32]  # all that ran, with the warming up
+    cycles: NDArray[np.float32]  # of each step of it
+    first: int  # the first step that counts
+    by_address: dict[int, float]  # the cycles of each instruction, from there on
 
 
 class BlockLog:
@@ -63,46 +66,81 @@ class BlockLog:
     def now(self, unfinished: Trace) -> int:
         return self.pipeline.cycles
 
-    def take(self) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        """The blocks that ran since the last call of this, and their cycles."""
-        chunks, self._chunks = self._chunks, []
-        self.pipeline.drain()
-        return np.concatenate([blocks for blocks, _ in chunks]), np.concatenate([cycles for _, cycles in chunks])
+    def take(self, first: int) -> LabelledRun:
+        path, cycles = (np.concatenate(each) for each in zip(*self._chunks, strict=True))
+        return LabelledRun(self.basic_blocks.table, path, cycles, first, self.pipeline.cycles_by_address())
+
+    def steps(self) -> int:
+        return sum(len(blocks) for blocks, _ in self._chunks)
 
 
-def label_programs(recipe: Recipe, compilers: tuple[str, ...], jobs: int | None) -> Iterator[ProgramSamples]:
-    """Yield the programs in order. The result does not depend on `jobs`."""
+def label_programs(
+    recipe: Recipe, board: Board, compilers: tuple[str, ...], real: Sequence[RealProgram], pool: Executor
+) -> Iterator[ProgramSamples]:
+    """Yield the generated programs in order, then the real ones. The result does not depend on the pool."""
     for name in compilers:
         find_compiler(name)  # so that a missing one is reported before any work
-    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
-        try:
-            yield from pool.map(partial(label_program, recipe, compilers), range(recipe.programs), chunksize=4)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    yield from pool.map(partial(label_program, recipe, board, compilers), range(recipe.programs))
+    yield from pool.map(partial(label_real_program, board, recipe.context), real)
 
 
-def label_program(recipe: Recipe, compilers: tuple[str, ...], number: int) -> ProgramSamples:
+def label_program(recipe: Recipe, board: Board, compilers: tuple[str, ...], number: int) -> ProgramSamples:
     builds = list(product(LEVELS, compilers))
-    seed, (level, cc), board = recipe.seed + number, builds[number % len(builds)], load_board(recipe.board)
+    seed, (level, cc) = recipe.seed + number, builds[number % len(builds)]
     with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
         source, image = Path(folder) / "program.c", Path(folder) / "program.elf"
         source.write_text(generate(seed, recipe.mix))
         build([source], image, board, find_compiler(cc), [level, "-g0", "-w"])
         firmware = load_elf(image, name=f"the program of seed {seed}")
-    state = steady_state(firmware, board, recipe.context)
-    rows, medians, means, counts = distinct_sequences(state.windows, state.cycles)
-    used = {block: place for place, block in enumerate(np.unique(rows[rows != _NO_BLOCK]).tolist())}
+    run = steady_state(firmware, board)
+    stretches = choose_stretches(run.path, run.first, _STRETCHES_OF_GENERATED)
+    samples = _samples(run, np.arange(run.first + SHORTEST_SEQUENCE - 1, len(run.path)), stretches, recipe.context)
+    return replace(samples, name=f"seed-{seed}", compiler=cc, optimisation=level, split=_split_of(number))
+
+
+def label_real_program(board: Board, context: int, program: RealProgram) -> ProgramSamples:
+    """It runs once, and a long one is cut short. Its sequences are those of its stretches."""
+    firmware, settings = program.firmware(), Run(program.call, max_instructions=_MOST_INSTRUCTIONS)
+    log = BlockLog(firmware, board)
+    meter = Meter(firmware, board, None, None, log.advance)
+    machine = Machine(firmware, board, meter, output=lambda _: None)
+    outcome = perform(machine, meter, firmware, counted_call(firmware, settings), settings)
+    if not outcome.finished and outcome.stop is not Stop.LIMIT:
+        raise FirmsightError(f"{program.title} did not finish: {error_of(outcome, firmware)}")
+    run = log.take(first=0)
+    stretches, steps = choose_stretches(run.path, 0, _STRETCHES_OF_REAL), np.arange(len(run.path))
+    samples = _samples(
+        run, np.concatenate([steps[:0], *(steps[each][LEAD_IN:] for each in stretches)]), stretches, context
+    )
+    return replace(
+        samples, name=program.title, optimisation=program.level, split=program.split, package=program.package
+    )
+
+
+def _samples(run: LabelledRun, steps: NDArray[np.intp], stretches: list[slice], context: int) -> ProgramSamples:
+    """With the sequences that end at `steps`. It has yet to be named."""
+    padded = np.concatenate([np.full(context, NO_BLOCK, np.int32), run.path[run.first :]])
+    windows = sliding_window_view(padded, context + 1)[steps - run.first]
+    rows, medians, means, counts = distinct_sequences(windows, run.cycles[steps])
+    used = np.unique(np.concatenate([rows[rows != NO_BLOCK], *(run.path[each] for each in stretches)]))
+    blocks, places = [run.table[number] for number in used], {number: at for at, number in enumerate(used.tolist())}
+    executions = np.bincount(run.path[run.first :], minlength=len(run.table))[used].clip(min=1).tolist()
+    arrivals = Arrivals().along(run.table, run.path)
     return ProgramSamples(
-        name=f"seed-{seed}",
-        compiler=cc,
-        optimisation=level,
-        split=_split_of(number),
-        blocks=[[instruction.text for instruction in state.table[block].instructions] for block in used],
-        instruction_cycles=[[state.by_address[at] for at in state.table[block].addresses] for block in used],
-        sequences=[[used[block] for block in row if block != _NO_BLOCK] for row in rows.tolist()],
+        *("", "", "", ""),
+        blocks=[[instruction.text for instruction in block.instructions] for block in blocks],
+        instruction_cycles=[
+            [run.by_address[at] / count for at in block.addresses]
+            for block, count in zip(blocks, executions, strict=True)
+        ],
+        sequences=[[places[block] for block in row if block != NO_BLOCK] for row in rows.tolist()],
         median_cycles=medians,
         mean_cycles=means,
         executions=counts,
+        addresses=[[*block.addresses, block.end] for block in blocks],
+        stretches=[np.searchsorted(used, run.path[each]).tolist() for each in stretches],
+        stretch_cycles=[run.cycles[each].astype(int).tolist() for each in stretches],
+        stretch_arrivals=[arrivals[each].tolist() for each in stretches],
     )
 
 
@@ -111,33 +149,26 @@ def _split_of(number: int) -> str:
     return {5: "validation", 11: "test"}.get(number % 13, "train")
 
 
-def steady_state(firmware: Firmware, board: Board, context: int) -> SteadyState:
+def steady_state(firmware: Firmware, board: Board) -> LabelledRun:
+    """What counts is the last run of a generated program's `work`."""
     log = BlockLog(firmware, board)
     machine = Machine(firmware, board, log, output=lambda _: None)
     for name in ("reset", "work") * (_WARM_UP_RUNS + 1):
+        first = log.steps()
+        log.pipeline.drain()
         log.pipeline.clear_tally()
         outcome = machine.call(Call(firmware.symbols.require_function(name)), _MOST_INSTRUCTIONS)
         if not outcome.finished:
             raise FirmsightError(f"{firmware.name} did not finish: {outcome.problem.format(name)}")
-        blocks, cycles = log.take()
-    table, totals = log.basic_blocks.table, log.pipeline.cycles_by_address()
-    executions = Counter(blocks.tolist())
-    padded = np.concatenate([np.full(context, _NO_BLOCK, np.int32), blocks])
-    return SteadyState(
-        table=table,
-        windows=sliding_window_view(padded, context + 1)[SHORTEST_SEQUENCE - 1 :],
-        cycles=cycles[SHORTEST_SEQUENCE - 1 :],
-        by_address={at: totals[at] / count for block, count in executions.items() for at in table[block].addresses},
-    )
+    return log.take(first)
 
 
 def distinct_sequences(
     windows: NDArray[np.int32], cycles: NDArray[np.float32]
 ) -> tuple[NDArray[np.int32], list[float], list[float], list[int]]:
     """Each distinct row of `windows`, with the median and the mean of its cycles, and its count."""
-    # Sorting rows as strings of bytes is many times quicker than column by column.
-    as_bytes = np.ascontiguousarray(windows).view(f"S{windows.itemsize * windows.shape[1]}")[:, 0]
-    _, firsts, groups, counts = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
+    firsts, groups = distinct_rows(windows)
+    counts = np.bincount(groups)
     ordered, starts = cycles[np.lexsort((cycles, groups))], np.cumsum(counts) - counts
     medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
     return windows[firsts], medians.tolist(), (np.bincount(groups, cycles) / counts).tolist(), counts.tolist()

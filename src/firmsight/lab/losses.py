@@ -33,7 +33,7 @@ def instruction_loss(readings: Tensor, blocks: list[list[float]]) -> Tensor:
         targets.append((0.0, 0.0, 0.0, 0.0))
         totals = enumerate(zip(others, accumulate(others), strict=True), 1)
         targets += [(cycles, total / count, first < 0.5, 1.0) for count, (cycles, total) in totals]
-    table = torch.tensor(targets)
+    table = torch.tensor(targets, device=readings.device)
     wanted, first_paired, counts = table[:, :2].log1p(), table[:, 2:3].bool(), table[:, 3]
     errors = (torch.where(first_paired, readings[:, :2], readings[:, 2:]) - wanted).abs().sum(dim=1)
     return (errors * counts).sum() / counts.sum().clamp(min=1)

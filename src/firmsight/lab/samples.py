@@ -48,12 +48,20 @@ def tokenised(program: ProgramSamples) -> list[tuple[Tokens, ...]]:
     return [tuple(tokens_of(parse(text)) for text in block) for block in program.blocks]
 
 
-def word2vec(programs: Sequence[ProgramSamples], size: int, seed: int) -> tuple[Vocabulary, NDArray[np.float32]]:
-    """The vocabulary, and a vector within [-1, 1] for each token. A block is a sentence."""
-    blocks = [[token for each in block for token in each] for program in programs for block in tokenised(program)]
-    counts = Counter(token for block in blocks for token in block)
-    vocabulary = Vocabulary([UNKNOWN, *sorted(token for token, count in counts.items() if count >= _RAREST_TOKEN)])
-    sample = blocks[:: len(blocks) // _WORD2VEC_BLOCKS + 1]
+def vocabulary_of(programs: Sequence[ProgramSamples]) -> Vocabulary:
+    texts = Counter(text for program in programs for block in program.blocks for text in block)
+    counts: Counter[str] = Counter()
+    for text, count in texts.items():
+        for token in tokens_of(parse(text)):
+            counts[token] += count
+    return Vocabulary([UNKNOWN, *sorted(token for token, count in counts.items() if count >= _RAREST_TOKEN)])
+
+
+def word2vec(programs: Sequence[ProgramSamples], vocabulary: Vocabulary, size: int, seed: int) -> NDArray[np.float32]:
+    """A vector within [-1, 1] for each token. A block is a sentence."""
+    blocks = [block for program in programs for block in program.blocks]
+    drawn = blocks[:: len(blocks) // _WORD2VEC_BLOCKS + 1]
+    sample = [[token for text in block for token in tokens_of(parse(text))] for block in drawn]
     sentences = [
         vocabulary.tokens,
         *([token if token in vocabulary else UNKNOWN for token in block] for block in sample),
@@ -62,7 +70,7 @@ def word2vec(programs: Sequence[ProgramSamples], size: int, seed: int) -> tuple[
     # Registers come out nearly alike, yet timing turns on telling them apart. Whitening spreads them.
     left, _, right = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
     vectors = left @ right
-    return vocabulary, vectors / np.abs(vectors).max(axis=1, keepdims=True)
+    return np.asarray(vectors / np.abs(vectors).max(axis=1, keepdims=True), np.float32)
 
 
 def encode(programs: Sequence[ProgramSamples], vocabulary: Vocabulary) -> list[Encoded]:
@@ -110,11 +118,14 @@ def epoch_of(programs: Sequence[Encoded], rng: np.random.Generator) -> list[list
     return batches
 
 
-def whole_program(program: Encoded) -> tuple[Batch, Labels]:
-    return batch_of([(program, number) for number in range(len(program.labels))])
+def plain_batches(programs: Sequence[Encoded], size: int, rng: np.random.Generator | None) -> list[list[Choice]]:
+    """Every sequence once; shuffled, if there is an `rng`."""
+    choices = [(program, number) for program in programs for number in range(len(program.labels))]
+    choices = [choices[number] for number in rng.permutation(len(choices))] if rng else choices
+    return [choices[start : start + size] for start in range(0, len(choices), size)]
 
 
-def batch_of(choices: list[Choice]) -> tuple[Batch, Labels]:
+def batch_of(choices: list[Choice], device: torch.device | None = None) -> tuple[Batch, Labels]:
     instructions: dict[tuple[int, ...], int] = {}
     rows: dict[tuple[str, int], int] = {}
     blocks: list[tuple[int, ...]] = []
@@ -128,6 +139,6 @@ def batch_of(choices: list[Choice]) -> tuple[Batch, Labels]:
                 instruction_cycles.append(samples.instruction_cycles[block])
         sequences.append(tuple(rows[samples.name, block] for block in samples.sequences[number]))
     table = torch.from_numpy(np.concatenate([program.labels[number] for program, number in choices]))
-    sizes, medians, means, contexts, frequencies = table.T
+    sizes, medians, means, contexts, frequencies = table.to(device).T
     labels = Labels(sizes, medians, means, contexts, frequencies, instruction_cycles)
     return Batch(list(instructions), blocks, sequences), labels

@@ -1,4 +1,4 @@
-"""The sizes of a CATREEN network, and how it is trained."""
+"""The sizes of a timing network, and how it is trained."""
 
 from dataclasses import dataclass
 
@@ -20,10 +20,38 @@ class Settings:
     tune_embedding: bool = True
     instruction_loss: float = 1.0  # the weight of a label for each instruction, which the paper does without
     seed: int = 0
+    # For the paper's study:
+    word2vec: bool = True  # or else the embedding starts at random
+    optimiser: str = "adam"  # or "sgd"
+    slowing: float = 1.0  # without decay, the rate is divided by this after each epoch but the first few
+    full_rate_epochs: int = 1
+    label_every_block: bool = True  # of a sequence; the paper labels the last
+    batch: int = 64  # sequences where the last block is labelled, or pieces for the rich network
+    # For the rich network:
+    rich: bool = False
+    sees_arrivals: bool = True
+    transformer: bool = True  # or else an LSTM over the same blocks
+    layers: int = 2
+    span: int = 3  # the earlier blocks that each layer attends to
+
+    @property
+    def context(self) -> int:
+        """The blocks that the rich network looks back over."""
+        return self.layers * self.span
 
 
 PRESETS = {
-    "default": Settings(),  # the shipped model's
+    "default": Settings(),  # the shipped CATREEN's
+    "learned": Settings(
+        embedding=128,
+        instruction_width=80,
+        block_width=128,
+        sequence_width=96,
+        epochs=12,
+        learning_rate=3e-3,
+        batch=64,
+        rich=True,
+    ),
     "paper": Settings(
         embedding=512,
         instruction_width=256,

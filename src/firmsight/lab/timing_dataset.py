@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing, require_file
+from firmsight.firmware.assembly import parse
+from firmsight.firmware.instruction import Block
 
-FORMAT = "firmsight.timing-dataset/1"
+FORMAT = "firmsight.timing-dataset/2"
+_FIRST_FORMAT = "firmsight.timing-dataset/1"  # it lacks the fields that have defaults
 SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
 class ProgramSamples:
-    """One row of the file. The last four fields have an entry for each distinct sequence."""
+    """One row of the file. `sequences` and the three fields after it have an entry for each distinct sequence."""
 
     name: str
     compiler: str
@@ -29,6 +33,17 @@ class ProgramSamples:
     median_cycles: list[float]
     mean_cycles: list[float]
     executions: list[int]
+    package: str = ""  # of a real program
+    addresses: list[list[int]] = field(default_factory=list)  # of each block's instructions, and its end
+    # Parts of the run as it went (see stretches.py), with the cycles and the arrival of each executed block:
+    stretches: list[list[int]] = field(default_factory=list)
+    stretch_cycles: list[list[int]] = field(default_factory=list)
+    stretch_arrivals: list[list[int]] = field(default_factory=list)
+
+    def placed_blocks(self) -> list[Block]:
+        """At the addresses where they ran."""
+        placed = zip(self.blocks, self.addresses, strict=True)
+        return [Block(tuple(map(parse, texts)), tuple(addresses), end) for texts, (*addresses, end) in placed]
 
 
 @dataclass(frozen=True)
@@ -58,14 +73,21 @@ _TYPES = [
     pa.list_(pa.list_(pa.int32())),
     *[pa.list_(pa.float32())] * 2,
     pa.list_(pa.int32()),
+    pa.string(),
+    pa.list_(pa.list_(pa.uint32())),
+    *[pa.list_(pa.list_(pa.int32()))] * 3,
 ]
 
 
 def save_dataset(dataset: TimingDataset, path: Path) -> None:
-    columns = zip((field.name for field in fields(ProgramSamples)), _TYPES, strict=True)
-    schema = pa.schema(columns, metadata={"format": FORMAT, "recipe": json.dumps(asdict(dataset.recipe))})
     with replacing(path) as draft:
-        pq.write_table(pa.Table.from_pylist(list(map(vars, dataset.programs)), schema), draft, compression="zstd")
+        write_dataset(dataset, draft)
+
+
+def write_dataset(dataset: TimingDataset, file: Path | BinaryIO) -> None:
+    columns = zip((each.name for each in fields(ProgramSamples)), _TYPES, strict=True)
+    schema = pa.schema(columns, metadata={"format": FORMAT, "recipe": json.dumps(asdict(dataset.recipe))})
+    pq.write_table(pa.Table.from_pylist(list(map(vars, dataset.programs)), schema), file, compression="zstd")
 
 
 def load_dataset(path: Path) -> TimingDataset:
@@ -78,7 +100,7 @@ def load_dataset(path: Path) -> TimingDataset:
         ) from error
     metadata = table.schema.metadata or {}
     found = metadata.get(b"format", b"none").decode(errors="replace")
-    if found != FORMAT:
+    if found not in (FORMAT, _FIRST_FORMAT):
         raise FirmsightError(f"{path} has the format {found}, and this release reads {FORMAT}.")
     return TimingDataset(
         Recipe(**json.loads(metadata[b"recipe"])), [ProgramSamples(**row) for row in table.to_pylist()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from statistics import median
 from typing import TYPE_CHECKING
 
 from firmsight.report.plain import page, printable, table
@@ -39,9 +40,13 @@ def check_plot(check: Check, file_type: str) -> bytes:
     cycles.set_ylim(
         min(limits[0], *(max(row.predicted, 1) / 2 for row in check.rows)), limits[1] * (1 + check.worst_error)
     )
+    cycles.tick_params(which="minor", labelbottom=False, labelleft=False)
     errors.axhline(0, color="grey", linewidth=1)
     rates = [row.measured / max(row.instructions, 1) for row in check.rows]
     errors.scatter(rates, [100 * row.error for row in check.rows], 16)
+    rate, worst = max(zip(rates, check.rows, strict=True), key=lambda each: abs(each[1].error))
+    label, side = printable(worst.call or worst.program)[-40:], "right" if rate > median(rates) else "left"
+    errors.annotate(f"  {label}  ", (rate, 100 * worst.error), ha=side, va="center", fontsize=8, parse_math=False)
     errors.set(xlabel="measured cycles per instruction", ylabel="error (%)")
     content = io.BytesIO()
     figure.savefig(content, format=file_type)

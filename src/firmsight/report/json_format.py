@@ -20,8 +20,8 @@ def profile_json(profile: Profile) -> str:
 
 
 def estimates_json(estimates: Estimates) -> str:
-    return as_json("firmsight.blocks/1", asdict(estimates))
+    return as_json("firmsight.blocks/1", vars(estimates))  # asdict would take seconds to copy a large firmware's
 
 
 def as_json(format_name: str, fields: dict[str, Any]) -> str:
-    return json.dumps({"format": format_name, **fields}, indent=2) + "\n"
+    return json.dumps({"format": format_name, **fields}, indent=2, default=vars) + "\n"

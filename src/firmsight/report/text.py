@@ -58,7 +58,14 @@ def estimates_text(estimates: Estimates, top: int) -> str:
     def spread(each: BlockEstimate | LoopEstimate) -> str:
         return f"{each.min_cycles:.1f}-{each.max_cycles:.1f}"
 
-    blocks = [(f"{each.cycles:.1f}", spread(each), str(each.instructions), *where(each)) for each in estimates.blocks]
+    def interval(each: BlockEstimate) -> list[str]:
+        return [] if each.low_cycles is None else [f"{each.low_cycles:g} to {each.high_cycles:g}"]
+
+    blocks = [
+        (f"{each.cycles:.1f}", spread(each), *interval(each), str(each.instructions), *where(each))
+        for each in estimates.blocks
+    ]
+    figures = ("cycles", "over contexts", *["90% interval"] * len(interval(estimates.blocks[0])), "instructions")
     loops = [
         (f"{each.cycles_per_iteration:.1f}{' + calls' * each.has_calls}", spread(each), str(each.depth), *where(each))
         for each in estimates.loops
@@ -67,7 +74,7 @@ def estimates_text(estimates: Estimates, top: int) -> str:
     return page(
         [printable(title)],
         top_rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
-        top_rows(("cycles", "over contexts", "instructions", "block", "function", "line"), blocks, top, names=3),
+        top_rows((*figures, "block", "function", "line"), blocks, top, names=3),
         *(_explanation(each) for each in estimates.blocks[: top or None] if each.attributions),
         [checked_note(estimates.board, estimates.checked_against), *map(printable, estimates.assumptions)],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,3 +36,9 @@ class PassageTimer(Protocol):
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         """Why its figures for these blocks on this board may be worse than usual."""
+
+
+@runtime_checkable
+class IntervalTimer(Protocol):
+    def intervals(self, passages: Sequence[Passage]) -> list[tuple[float, ...]]:
+        """For each passage: its estimate, and the two ends of an interval that holds 9 blocks in 10."""

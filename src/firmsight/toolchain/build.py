@@ -67,7 +67,11 @@ def load_program(
         if not _is_source(path) and path.suffix != ".a":
             firmware = load_image(path, base, board.code_memory.start) if _is_image(path) else load_elf(path)
             if not firmware.is_object and (len(paths) > 1 or cc or flags):
-                raise FirmsightError(f"{path} is already linked, so it takes no other files, --cc or compiler flags.")
+                raise FirmsightError(
+                    f"{path} is already linked, so it takes no other files, --cc or compiler flags."
+                    + " A trace must end in .csv, .txt or .tarmac."
+                    * (len(paths) == 2 and not any(map(_is_source, paths)))
+                )
             if not firmware.is_object:
                 return Program(firmware, firmware.core)
     with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:

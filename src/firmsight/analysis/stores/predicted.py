@@ -1,12 +1,11 @@
 """Predicts which stores are silent, without running anything."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from firmsight.analysis.collection import collection_paused
 from firmsight.analysis.stores.project import C_SUFFIXES, Project
 from firmsight.analysis.stores.reasons import Explainer
 from firmsight.analysis.stores.result import Failure, StoreEntry, Stores
@@ -118,18 +117,6 @@ def predict_stores(
     warnings += [_NO_STORES] if not entries else []
     name, assumptions = " ".join(map(str, paths)), tuple(project.assumptions)
     return predictor.signed(Stores(name, tuple(entries), assumptions, (*project.warnings, *warnings), tuple(failures)))
-
-
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """A module is millions of live objects, which the collector would search again and again as they are made."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _why_unreadable(path: Path) -> str:

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from firmsight.analysis.fit.search import Cycles, Rows
 from firmsight.analysis.replay import Replay
 from firmsight.boards.board import Board
-from firmsight.lab.catreen import export, load_network
+from firmsight.lab.catreen import load_network
 from firmsight.lab.settings import Settings
+from firmsight.lab.stored_networks import export
 from firmsight.timing.learned.card import CATREEN, model_folder, read_card, write_card
-from firmsight.timing.learned.network import MEAN, Network
+from firmsight.timing.learned.catreen import CatreenNetwork
+from firmsight.timing.learned.network import MEAN
 
 Weights = NDArray[np.float64]
 
@@ -34,7 +36,7 @@ class Correction:
         self._output = self._network.sequence.output
         with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
             self._write(Path(scratch), torch.nn.Identity())
-            reader = Network(scratch, board.core)
+            reader = CatreenNetwork(scratch, Path(scratch), self._card)
             totals = np.array([self._totals(reader, each) for each in replays])
         self.untuned: Cycles = totals[:, 0]  # as shipped
         self._features = totals[:, 1:]
@@ -64,7 +66,7 @@ class Correction:
         export(self._network, folder)
         write_card(folder, replace(self._card, is_correction=True, **card_fields))  # type: ignore[arg-type]
 
-    def _totals(self, reader: Network, replay: Replay) -> NDArray[np.float64]:
+    def _totals(self, reader: CatreenNetwork, replay: Replay) -> NDArray[np.float64]:
         """Summed over the run's instructions: the shipped model's cycles, 1, and what its output layer is given."""
         assert replay.windows
         table, path = replay.windows.basic_trace.table, replay.windows.basic_trace.blocks.tolist()

@@ -53,7 +53,7 @@ def calibrate_from_counts(
     everything = np.ones(len(measured), np.bool_)
     parameters = search.fit(everything)
     data = f"{len(measured)} runs in {groups.max() + 1} groups"
-    claim = f"fitted to {data} of the user's, with a mean error of {errors[kept].mean():.1%} on unseen groups"
+    claim = f"fitted to {data}, with a mean error of {errors[kept].mean():.1%} on unseen groups"
     if correction and kept == "both":
         weights = correction.fit(search.predict(parameters), everything)
         figures = {"reference": "measured", "cross_validated": list(map(asdict, summary))}

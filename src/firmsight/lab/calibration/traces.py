@@ -42,12 +42,19 @@ def calibrate_from_traces(
     settings = Settings(epochs=epochs, learning_rate=_FINE_TUNING_RATE if start_from else Settings.learning_rate)
 
     card = training.train(
-        dataset, folder, settings, start_from, command, lambda done, _: report(f"Epoch {done} of {epochs}"), "measured"
+        dataset,
+        board,
+        folder,
+        settings,
+        start_from,
+        command,
+        lambda done, _: report(f"Epoch {done} of {epochs}"),
+        "measured",
     )
     (folder / CHECKPOINT_FILE).unlink()
-    helps = card.errors["validation"]["mape"] < block_errors(dataset, PIPELINE, "validation").mape
+    helps = card.errors["validation"]["mape"] < block_errors(dataset, board, PIPELINE, "validation").mape
     errors = (
-        ModelError("start", block_errors(dataset, PIPELINE, "test").mape),
+        ModelError("start", block_errors(dataset, board, PIPELINE, "test").mape),
         ModelError("catreen", card.errors["test"]["mape"]),
     )
     data = f"{sum(len(row.sequences) for row in rows):,} traced sequences of blocks, split by {unit}"

@@ -22,15 +22,20 @@ OPERATORS = {
     "compare": 0.2,
     "select": 0.3,
 }
-_GROUPS = (STATEMENTS, ACCESSES, TYPES, OPERATORS)
+STYLES = {"terse": 0.0}  # the odds of a program with short statements, as in control code
+_GROUPS = (STATEMENTS, ACCESSES, TYPES, OPERATORS, STYLES)
 DEFAULT_MIX: Mix = {name: weight for group in _GROUPS for name, weight in group.items()}
+
+LIKE_REAL = "like-real"
+_LIKE_REAL = "terse=3,assign=4,store=2,if=12,switch=0.5,loop=3,call=4,constant=5,random=1,long=0.3,float=0.6,double=0.4"
 
 
 def parse_mix(settings: Iterable[str]) -> Mix:
     """The default mix, changed by settings such as "loop=4" or "float=0,double=0"."""
     mix = dict(DEFAULT_MIX)
-    for setting in (part for each in settings for part in each.split(",") if part.strip()):
-        name, _, value = (part.strip() for part in setting.lower().partition("="))
+    spelt_out = ",".join(settings).lower().replace(LIKE_REAL, _LIKE_REAL)
+    for setting in filter(str.strip, spelt_out.split(",")):
+        name, _, value = (part.strip() for part in setting.partition("="))
         if name not in mix:
             raise FirmsightError(f"the mix has no part '{name}'. Choose from: {', '.join(mix)}.")
         try:

@@ -45,6 +45,8 @@ static void absorb_real(double x)
 def generate(seed: int, mix: Mix) -> str:
     rng = random.Random(seed)
     style = Style(rng, varied(mix, rng), depth=rng.choice([1, 1, 2, 2, 3]), statements=rng.choice([1, 2, 3, 4, 4, 8]))
+    if mix["terse"] and rng.random() < mix["terse"] / (1 + mix["terse"]):
+        style = replace(style, depth=0, statements=2)
     arrays = _variables(style, "table", rng.randint(3, 6))
     scalars = _variables(style, "global", rng.randint(2, 4))
     fields = _variables(style, "field", rng.randint(3, 8))

@@ -83,7 +83,7 @@ def _branch(scope: Scope, budget: int) -> Code:
 
 
 def _if(scope: Scope, budget: int) -> Code:
-    rng, opening = scope.style.rng, f"if {condition(scope)} {{"
+    rng, opening = scope.style.rng, f"if {condition(scope, min(scope.style.depth, 1))} {{"
     if rng.random() < 0.08:
         exits = ["break;", "continue;"] if scope.counters else [f"return {value(scope, scope.result)};"]
         return Code([rng.choice(exits)]).inside(opening)

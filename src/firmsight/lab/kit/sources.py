@@ -12,6 +12,7 @@ _BYTES_OF_A_STATEMENT = 8
 _STATEMENTS_OF_A_RUN = 8192
 _OPERATIONS = ("a += b ^ c >> {n};", "b ^= c + (a << {n});", "c -= a | b >> {n};", "a = a * c + {n}; b += a;")
 _NO_FLOATS = {"float": 0.0, "double": 0.0}  # without an FPU, their library would fill a small flash
+_HARMLESS_WARNINGS = ("unused-function", "unused-parameter", "type-limits", "tautological-compare", "bool-operation")
 _GLOBAL = re.compile(r"\b(work|reset|trips|the_state|(?:function|table|global)\d+)\b")
 
 
@@ -43,7 +44,8 @@ def kit_sources(programs: int, largest_sweep: int, seed: int) -> dict[str, str]:
 def _program(number: int, seed: int) -> str:
     """A generated program without its main, and with names of its own."""
     source = generate(seed, {**DEFAULT_MIX, **_NO_FLOATS}).partition("int main(void)")[0]
-    return '#pragma GCC diagnostic ignored "-Wunused-function"\n' + _GLOBAL.sub(rf"kit{number}_\1", source)
+    quiet = "".join(f'#pragma GCC diagnostic ignored "-W{name}"\n' for name in _HARMLESS_WARNINGS)
+    return quiet + _GLOBAL.sub(rf"kit{number}_\1", source)
 
 
 def _code_sweep(size: int, chance: random.Random, branches: bool) -> str:

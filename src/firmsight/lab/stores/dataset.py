@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import multiprocessing
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -13,16 +13,17 @@ from typing import Any
 import pandas as pd
 
 import firmsight.stores
-from firmsight.analysis.stores.predicted import collection_paused
+from firmsight.analysis.collection import collection_paused
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.emulated_runs import run_emulated
 from firmsight.lab.stores.host_runs import run_on_host
-from firmsight.lab.stores.recipes import Recipe, fingerprint
+from firmsight.lab.stores.recipes import Recipe, fingerprint, load_recipes
 from firmsight.lab.stores.rows import Row, rows_of, without_repeats
 from firmsight.lab.stores.table import CORTEX_M, COUNTS, HOST, StoreTable
 from firmsight.lab.stores.tally import Tally
+from firmsight.lab.workers import Workers
 from firmsight.stores.features.catalogue import CODES
 from firmsight.stores.prediction import feature_matrix
 
@@ -41,23 +42,27 @@ class Part:
 
 
 def label_packages(
-    recipes: Sequence[Recipe], ways: Sequence[tuple[str, str]], work: Path, jobs: int | None
+    recipes: Sequence[Recipe], ways: Sequence[tuple[str, str]], work: Path, workers: Workers
 ) -> Iterator[list[Part] | FirmsightError]:
     """For each package, as it is done: its parts for these targets and levels, or why it has none."""
     work = work.resolve()
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    with workers.pool() as pool:
         pending = []
         for recipe in recipes:
             try:
-                pending.append(pool.submit(_label, recipe, archive_of(recipe, work / "archives"), ways, work))
+                archive = archive_of(recipe, work / "archives")
             except FirmsightError as error:
                 yield error
-        try:
-            for done in as_completed(pending):
-                failure = done.exception()
-                yield failure if isinstance(failure, FirmsightError) else done.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+                continue
+            if workers.scheduler:
+                pending.append(
+                    pool.submit(_label_elsewhere, recipe.name, recipe.own_files(), archive.read_bytes(), ways)
+                )
+            else:
+                pending.append(pool.submit(_label, recipe, archive, ways, work))
+        for done in as_completed(pending):
+            failure = done.exception()
+            yield failure if isinstance(failure, FirmsightError) else done.result()
 
 
 def table_of(parts: Sequence[Part]) -> StoreTable:
@@ -95,6 +100,17 @@ def _label(recipe: Recipe, archive: Path, ways: Sequence[tuple[str, str]], work:
     root = unpacked(recipe, archive, work / recipe.name)
     has_cortex_m = any(program.cortex_m for program in recipe.programs)
     return [_part(recipe, root, work / recipe.name, *way) for way in ways if way[0] == HOST or has_cortex_m]
+
+
+def _label_elsewhere(name: str, files: dict[str, bytes], archive: bytes, ways: Sequence[tuple[str, str]]) -> list[Part]:
+    """On a worker that has none of our files."""
+    with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
+        work = Path(scratch).resolve() / "work"
+        for place, content in files.items():
+            write_file(work.parent / "recipes" / place, content)
+        (recipe,) = load_recipes([name], work.parent / "recipes")
+        write_file(work / "archives" / recipe.archive, archive)
+        return _label(recipe, work / "archives" / recipe.archive, ways, work)
 
 
 def _part(recipe: Recipe, root: Path, home: Path, target: str, level: str) -> Part:

@@ -21,7 +21,7 @@ from firmsight.toolchain.build import build as link
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import GCC, find_compiler, target_flags
 
-_START = "start_with_arguments"
+START = "start_with_arguments"
 _MOST_INSTRUCTIONS = 500_000_000
 
 
@@ -49,13 +49,18 @@ def run_emulated(recipe: Recipe, root: Path, folder: Path, level: str) -> Tally:
     return tally
 
 
-def _link(build: Build, program: Program, arguments: list[str], library: Path, board: Board) -> Firmware:
-    words = "".join(f"{json.dumps(word)}, " for word in (program.name, *arguments))
-    start = build.folder / "start.c"
-    start.write_text(
+def start_source(name: str, arguments: list[str]) -> str:
+    """C in which START calls main with these arguments."""
+    words = "".join(f"{json.dumps(word)}, " for word in (name, *arguments))
+    return (
         f"int main(int, char **);\nstatic char *words[] = {{{words}0}};\n"
-        f"int {_START}(void) {{ return main({1 + len(arguments)}, words); }}\n"
+        f"int {START}(void) {{ return main({1 + len(arguments)}, words); }}\n"
     )
+
+
+def _link(build: Build, program: Program, arguments: list[str], library: Path, board: Board) -> Firmware:
+    start = build.folder / "start.c"
+    start.write_text(start_source(program.name, arguments))
     objects = [build.object_of(source, program.flags) for source in program.sources]
     image = build.folder / "program.elf"
     link([start, *objects, library], image, board, find_compiler(GCC), ())
@@ -64,7 +69,7 @@ def _link(build: Build, program: Program, arguments: list[str], library: Path, b
 
 def _both_ways(firmware: Firmware, board: Board, stores: dict[Tag, tuple[str, int]]) -> Iterator[Counts]:
     for junk in (False, True):
-        run = Run(_START, max_instructions=_MOST_INSTRUCTIONS)
+        run = Run(START, max_instructions=_MOST_INSTRUCTIONS)
         measured = measure(firmware, board, run, junk=junk, is_tagged=True, on_output=len)
         if measured.error or measured.result:
             raise FirmsightError(f"{measured.error or f'exited with code {measured.result}'}{' with junk' * junk}")

@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
@@ -36,6 +36,12 @@ class Recipe:
     exclude: Sequence[str] = ()
     cortex_m_flags: Sequence[str] = ()
     cortex_m_exclude: Sequence[str] = ()
+    folder: Path = field(default=FOLDER, repr=False)  # that it was read from; no part of its fingerprint
+
+    def own_files(self) -> dict[str, bytes]:
+        """The recipe and the files that it brings, by their places in its folder."""
+        paths = (self.folder / f"{self.name}.toml", *(self.folder / self.name).rglob("*"))
+        return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
 
     def files(self, patterns: Iterable[str], root: Path, without: Iterable[str] = ()) -> list[str]:
         """The files that these patterns name: relative to `root`, or absolute if they are ours."""
@@ -74,7 +80,7 @@ def _load(folder: Path, name: str) -> Recipe:
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig").replace("{here}", (folder / name).as_posix()))
         programs = [Program(**program) for program in fields.pop("program", ())]
-        return Recipe(name=name, programs=programs, **fields)
+        return Recipe(name=name, programs=programs, folder=folder, **fields)
     except (ValueError, TypeError) as error:
         raise FirmsightError(f"{path} is no recipe: {error}.") from error
 

@@ -25,6 +25,7 @@ from firmsight.lab.stores.training import Report
 from firmsight.lab.timing_dataset import ProgramSamples, Recipe, TimingDataset, load_dataset
 from firmsight.lab.timing_study.planted import planted_blocks
 from firmsight.lab.timing_study.traits import Trait, traits_of
+from firmsight.lab.workers import Workers
 from firmsight.timing.model import Passage, PassageTimer
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.passages import PipelinePassages
@@ -76,7 +77,8 @@ def study_timing(data: Path | None, model: str, quick: bool, seed: int, report: 
 
 def _generated(programs: int, seed: int) -> TimingDataset:
     recipe = Recipe(load_board(None).name, programs, _FIRST_SEED + seed * programs, CONTEXT_BLOCKS, dict(DEFAULT_MIX))
-    return TimingDataset(recipe, list(label_programs(recipe, (BUNDLED,), None)))
+    with Workers().pool() as pool:
+        return TimingDataset(recipe, list(label_programs(recipe, load_board(None), (BUNDLED,), (), pool)))
 
 
 def _passages(program: ProgramSamples, chance: random.Random) -> Iterator[Passage]:

@@ -18,14 +18,14 @@ class Rectangle:
     lengths: NDArray[np.int64]
 
 
-def rectangles(sequences: Sequence[Sequence[int]], growth: float) -> Iterator[Rectangle]:
+def rectangles(sequences: Sequence[Sequence[int]], growth: float, most_steps: int = _MOST_STEPS) -> Iterator[Rectangle]:
     """Group sequences so that none is padded to more than `growth` times its length."""
     lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
     flat = np.fromiter(chain.from_iterable(sequences), np.int64)
     starts, order = np.cumsum(lengths) - lengths, np.argsort(lengths, kind="stable")
     while len(order):
         shortest = int(lengths[order[0]])
-        count = int(np.searchsorted(lengths[order[: _MOST_STEPS // shortest + 1]], shortest * growth, "right"))
+        count = int(np.searchsorted(lengths[order[: most_steps // shortest + 1]], shortest * growth, "right"))
         members, order = order[:count], order[count:]
         offsets = np.minimum(np.arange(lengths[members[-1]])[:, None], lengths[members] - 1)
         places = starts[members] + offsets

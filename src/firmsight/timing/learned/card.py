@@ -1,4 +1,4 @@
-"""A model's folder: a card, and one ONNX file for each of the three LSTMs."""
+"""A model's folder: a card, and one ONNX file for each of its three stages."""
 
 import json
 from dataclasses import asdict, dataclass, fields, replace
@@ -12,10 +12,11 @@ from firmsight.files import read_file, write_file
 
 FORMAT = "firmsight.model/1"
 CORRECTION_FORMAT = "firmsight.correction/1"  # the same files, but what they give is added to the pipeline model
+RICH_FORMAT = "firmsight.model/2"  # with rich tokens, arrivals and an interval
 CARD_FILE = "model.json"
 STAGES = ("instruction", "block", "sequence")
-CATREEN = "catreen"
-SHIPPED = {core: Path(__file__).parent / "models" / f"{CATREEN}-{core}" for core in ("cortex-m7", "cortex-m4")}
+CATREEN, LEARNED = "catreen", "learned"
+SHIPPED_CORES = ("cortex-m7", "cortex-m4")
 
 _MOST_CARD_BYTES = 1 << 20
 
@@ -24,20 +25,28 @@ _MOST_CARD_BYTES = 1 << 20
 class Card:
     board: str
     context: int  # how many earlier blocks it looks at
-    history: int  # the depth of history.py's answers, which follow each block's vector
+    history: int  # how many numbers about earlier branches follow each block's vector
     command: str
     data: dict[str, Any]
     settings: dict[str, Any]
     errors: dict[str, Any]
     vocabulary: list[str]
     is_correction: bool = False  # stored as the format
+    interval_scale: float | None = None  # which makes the interval cover 90%; only the rich format has one
+
+
+def shipped_folder(model: str, core: str) -> Path:
+    return Path(__file__).parent / "models" / f"{model}-{core}"
 
 
 def model_folder(model: str | PathLike[str], core: Core) -> Path:
     """A core with no shipped model gets that of the core most like it."""
-    folder = SHIPPED["cortex-m7" if core.is_dual_issue else "cortex-m4"] if model == CATREEN else Path(model)
+    nearest = "cortex-m7" if core.is_dual_issue else "cortex-m4"
+    folder = shipped_folder(str(model), nearest) if model in (CATREEN, LEARNED) else Path(model)
     if not (folder / CARD_FILE).is_file():
-        raise FirmsightError(f"there is no model '{model}'. Give pipeline, catreen or a folder made by lab train.")
+        raise FirmsightError(
+            f"there is no model '{model}'. Give pipeline, learned, catreen or a folder made by lab train."
+        )
     return folder
 
 
@@ -45,9 +54,12 @@ def read_card(folder: Path) -> Card:
     path = folder / CARD_FILE
     try:
         stored = json.loads(read_file(path, _MOST_CARD_BYTES))
-        if stored["format"] not in (FORMAT, CORRECTION_FORMAT):
-            raise FirmsightError(f"{path} has the format {stored['format']}, and this release reads {FORMAT}.")
+        if stored["format"] not in (FORMAT, RICH_FORMAT, CORRECTION_FORMAT):
+            raise FirmsightError(
+                f"{path} has the format {stored['format']}, and this release reads up to {RICH_FORMAT}."
+            )
         stored["is_correction"] = stored["format"] == CORRECTION_FORMAT
+        stored["interval_scale"] = float(stored["interval_scale"]) if stored["format"] == RICH_FORMAT else None
         card = Card(*(stored[field.name] for field in fields(Card)))
         return replace(card, context=int(card.context), history=int(card.history))
     except (ValueError, LookupError, TypeError) as error:
@@ -55,6 +67,7 @@ def read_card(folder: Path) -> Card:
 
 
 def write_card(folder: Path, card: Card) -> None:
-    stored = {"format": CORRECTION_FORMAT if card.is_correction else FORMAT, **asdict(card)}
-    del stored["is_correction"]
+    plain_format = CORRECTION_FORMAT if card.is_correction else FORMAT
+    stored = {"format": plain_format if card.interval_scale is None else RICH_FORMAT, **asdict(card)}
+    stored = {name: value for name, value in stored.items() if name != "is_correction" and value is not None}
     write_file(folder / CARD_FILE, json.dumps(stored, indent=1) + "\n")

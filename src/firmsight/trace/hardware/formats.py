@@ -10,6 +10,7 @@ from firmsight.delimited import Header, find_header
 NO_ENCODING = -1
 Step = tuple[float, int, int]  # the time, the address, and the first halfword
 
+_LATEST_TIME = 2.0**64
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "fs": 1e-15}
 _ADDRESS_COLUMN = re.compile(r"(instruction_|instr_)?(address|addr|pc)(_hex)?")
 _CYCLE_COLUMN = re.compile(r"(cpu_|timestamp_|time_)?(cycles?|cyccnt|clk|clock|ticks?)(_count(er)?)?")
@@ -48,6 +49,8 @@ def format_of(first_lines: list[str], is_code: Callable[[int], bool]) -> Format 
         if not units:
             raise NoTimingError("its lines have no time")
         return Format(first_lines.index(tarmac.string), _SECONDS.get(units[0]), _parse_tarmac)
+    if any(_ADDRESS_COLUMN.fullmatch(line.strip().lower()) for line in first_lines):
+        raise NoTimingError("its only column is the address")
     return None
 
 
@@ -64,7 +67,10 @@ class _Columns:
         for cells in csv.reader(lines, delimiter=self.separator, skipinitialspace=True):
             try:
                 encoding = NO_ENCODING if self.encoding is None else int(cells[self.encoding][:4], 16)
-                yield float(cells[self.time].replace(point, ".")), int(cells[self.address], self.address_base), encoding
+                time = float(cells[self.time].replace(point, "."))
+                if not abs(time) < _LATEST_TIME:
+                    raise ValueError
+                yield time, int(cells[self.address], self.address_base), encoding
             except (ValueError, IndexError):
                 if "".join(cells).strip():
                     raise ValueError(self.separator.join(cells)) from None

@@ -17,6 +17,7 @@ from firmsight.trace.hardware.steps import Steps, read_steps
 
 _MOST_STRAY_SHARE = 0.01  # of instructions that the firmware does not explain: a probe's buffer does overflow
 _STRAYS_ALLOWED = 2
+_LONGEST_INSTRUCTION = 100_000  # cycles
 _CYCLES, _RUNS = 0, 1
 
 
@@ -36,7 +37,7 @@ class Recording:
         self.table = self._sites.table
         self._counts = np.zeros(len(Verdict), np.int64)
         self._totals = np.zeros((0, 2))  # by site
-        self._interrupt_cycles = 0.0
+        self._interrupt_cycles = self._halted_cycles = 0.0
 
     @property
     def instructions(self) -> int:
@@ -48,6 +49,8 @@ class Recording:
         return [
             *[f"Left out {interrupts:,} interrupts, of {self._interrupt_cycles:,.0f} cycles."] * bool(in_interrupts),
             *[f"The trace has {gaps - 1:,} gaps, whose time is left out."] * (gaps > 1),  # its start counts as one
+            *[f"{self._halted_cycles:,.0f} cycles are in long stops, such as sleep or a debugger's halt."]
+            * bool(self._halted_cycles),
             *[f"Left out {unknown:,} instructions that the firmware lacks."] * bool(unknown),
         ]
 
@@ -69,6 +72,7 @@ class Recording:
             cycles, kept = np.where(verdicts == Verdict.FOLLOWS, steps.cycles, 1), verdicts < Verdict.IN_INTERRUPT
             self._interrupt_cycles += steps.cycles[verdicts == Verdict.IN_INTERRUPT].sum()
             self._interrupt_cycles += (steps.cycles - 1)[verdicts == Verdict.RESUMES].sum()
+            self._halted_cycles += cycles[cycles > _LONGEST_INSTRUCTION].sum()
             self._totals = with_room(self._totals, len(self._sites.rows))
             self._totals[:, _CYCLES] += np.bincount(numbers[kept], cycles[kept], len(self._totals))
             self._totals[:, _RUNS] += np.bincount(numbers[kept], minlength=len(self._totals))

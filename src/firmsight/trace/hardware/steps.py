@@ -78,8 +78,9 @@ def _steps(path: Path, trace_format: Format, head: list[str], clock_mhz: float |
                 "It must be a running count, and not each instruction's own cycles."
             )
         if not is_checked and cycles.mean() < _LEAST_CYCLES_PER_INSTRUCTION:
+            advice = "--clock" if trace_format.seconds_per_unit else "that its counts are plain whole numbers"
             raise FirmsightError(
-                f"{path} has {cycles.mean():.2g} cycles an instruction, which cannot be. Check --clock."
+                f"{path} has {cycles.mean():.2g} cycles an instruction, which cannot be. Check {advice}."
             )
         last_time, is_checked = times[-1], True
         yield Steps(rows["address"] & ~1, rows["encoding"], cycles)

@@ -1,0 +1,1 @@
+"""CATREEN's evaluation, repeated, and the steps from CATREEN to `learned`."""

@@ -1,0 +1,80 @@
+"""Runs a real program once, and prices that run with several models."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from firmsight.analysis.meter import Meter
+from firmsight.analysis.models import load_network
+from firmsight.analysis.run import Run, counted_call, error_of, perform
+from firmsight.boards.board import Board
+from firmsight.errors import FirmsightError
+from firmsight.files import write_file
+from firmsight.lab.catreen_study.trials import Files
+from firmsight.lab.real_programs import RealProgram
+from firmsight.lab.stores.recipes import fingerprint
+from firmsight.machine.machine import Machine
+from firmsight.native import with_room
+from firmsight.timing.learned.network import Network
+from firmsight.trace.basic_blocks import BasicBlocks
+from firmsight.trace.chunk import Trace
+
+
+@dataclass(frozen=True)
+class WholeRun:
+    cycles: float  # by the pipeline model
+    predicted: dict[str, float]  # by model
+    blocks: list[list[str]]  # these two are for models that need no context
+    executions: list[int]
+
+
+def whole_runs(
+    programs: Sequence[RealProgram], folders: dict[str, Path], board: Board, saved_in: Path, pool: Executor
+) -> list[WholeRun]:
+    models = {name: {each.name: each.read_bytes() for each in folder.iterdir()} for name, folder in folders.items()}
+    versions = {name: folder.name for name, folder in folders.items()}
+    paths = [saved_in / f"run-{fingerprint(each.image, versions)}.json" for each in programs]
+    started = {
+        pool.submit(_whole_run, models, board, each): path
+        for each, path in zip(programs, paths, strict=True)
+        if not path.exists()
+    }
+    for done in as_completed(started):
+        write_file(started[done], json.dumps(vars(done.result())))
+    return [WholeRun(**json.loads(path.read_bytes())) for path in paths]
+
+
+def _whole_run(models: dict[str, Files], board: Board, program: RealProgram) -> WholeRun:
+    firmware, run = program.firmware(), Run(program.call)
+    timers = {name: _load(files, board).path_timer() for name, files in models.items()}
+    basic_blocks, totals, counts = BasicBlocks(firmware), dict.fromkeys(models, 0.0), np.zeros(0, np.int64)
+
+    def price(trace: Trace) -> None:
+        nonlocal counts
+        path, _ = basic_blocks.split(trace)
+        counts = with_room(counts, len(basic_blocks.table))
+        counts += np.bincount(path, minlength=len(counts))
+        for name, timer in timers.items():
+            totals[name] += float(timer.price(basic_blocks.table, path).sum(dtype=np.float64))
+
+    meter = Meter(firmware, board, None, None, price)
+    machine = Machine(firmware, board, meter, output=lambda _: None)
+    outcome = perform(machine, meter, firmware, counted_call(firmware, run), run)
+    if not outcome.finished:
+        raise FirmsightError(f"{program.title} did not finish: {error_of(outcome, firmware)}")
+    blocks = [[each.text for each in block.instructions] for block in basic_blocks.table]
+    return WholeRun(meter.calls.cycles, totals, blocks, counts[: len(blocks)].tolist())
+
+
+def _load(files: Files, board: Board) -> Network:
+    with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
+        for name, content in files.items():
+            write_file(Path(folder) / name, content)
+        network = load_network(folder, board)
+    assert network
+    return network

@@ -1,0 +1,83 @@
+"""Single executions of blocks, to test any model on: one for each distinct sequence of 21 in a program's stretches."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmsight.firmware.instruction import Block
+from firmsight.lab.stretches import LEAD_IN
+from firmsight.lab.timing_dataset import ProgramSamples
+from firmsight.timing.learned.rich import Predictor, RichNetwork
+from firmsight.timing.learned.stages import Vectors
+from firmsight.timing.learned.windows import window_hashes
+from firmsight.timing.model import Passage
+
+CONTEXT = 20
+
+
+@dataclass(frozen=True)
+class Executions:
+    """Those of one program."""
+
+    table: list[Block]
+    path: NDArray[np.int32]  # its stretches, end to end
+    arrivals: NDArray[np.int16]
+    ends: NDArray[np.intp]  # the steps that were chosen
+    cycles: NDArray[np.float32]  # of those
+
+    def windows(self, context: int) -> NDArray[np.int32]:
+        return np.asarray(self.path[self.ends[:, None] + np.arange(-context, 1)])
+
+    def passages(self) -> list[Passage]:
+        windows = self.windows(CONTEXT).tolist()
+        return [Passage(tuple(self.table[each] for each in before), (self.table[last],)) for *before, last in windows]
+
+
+def executions_of(programs: Sequence[ProgramSamples], seen: Collection[int] = ()) -> Iterator[Executions]:
+    """A sequence counts once in all, and not at all if it is `seen`."""
+    met = set(seen)
+    for program in (each for each in programs if each.stretches):
+        steps, keys = _scored(program)
+        order, ends = np.random.default_rng(0).permutation(len(steps)), []
+        for step, key in zip(steps[order].tolist(), keys[order].tolist(), strict=True):
+            if key not in met:
+                met.add(key)
+                ends.append(step)
+        if ends:
+            path, arrivals = np.concatenate(program.stretches), np.concatenate(program.stretch_arrivals)
+            cycles = np.concatenate(program.stretch_cycles)[ends].astype(np.float32)
+            yield Executions(
+                program.placed_blocks(), path.astype(np.int32), arrivals.astype(np.int16), np.array(ends), cycles
+            )
+
+
+def sequences_in(programs: Sequence[ProgramSamples]) -> set[int]:
+    """What a model that trained on these has seen. Packages share the C library, so a test leaves these out."""
+    return {key for program in programs if program.stretches for key in np.unique(_scored(program)[1]).tolist()}
+
+
+def outputs_in_run(network: RichNetwork, executions: Executions) -> Vectors:
+    return Predictor(network).predict(executions.table, executions.path, executions.arrivals, executions.ends)
+
+
+def predict_executions(network: RichNetwork, programs: Sequence[ProgramSamples]) -> tuple[Vectors, NDArray[np.float32]]:
+    """The network's outputs, and the labels."""
+    chosen = list(executions_of(programs))
+    return np.concatenate([outputs_in_run(network, each) for each in chosen]), np.concatenate(
+        [each.cycles for each in chosen]
+    )
+
+
+def relative_errors(predicted: NDArray[np.float32], cycles: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A block that pairs with the one before it takes no cycle, so the denominator has a floor."""
+    return np.asarray(np.abs(predicted - cycles) / cycles.clip(min=1))
+
+
+def _scored(program: ProgramSamples) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
+    """The steps that have a whole lead-in, and for each a key of its sequence that holds in any program."""
+    # Operands that are addresses differ from one program to the next.
+    blocks = np.array([hash(tuple(text.partition("#0x")[0] for text in block)) for block in program.blocks])
+    steps = np.flatnonzero(np.concatenate([np.arange(len(each)) for each in program.stretches]) >= LEAD_IN)
+    return steps, window_hashes(blocks[np.concatenate(program.stretches)], CONTEXT)[steps - CONTEXT]

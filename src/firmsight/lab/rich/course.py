@@ -1,0 +1,127 @@
+"""What the rich network trains on, and what it minimises."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from firmsight.errors import FirmsightError
+from firmsight.lab.executions import predict_executions
+from firmsight.lab.rich.network import RichModel
+from firmsight.lab.rich.pieces import Pieces, cut_into_pieces
+from firmsight.lab.settings import Settings
+from firmsight.lab.stored_networks import load_weights, stored_settings
+from firmsight.lab.timing_dataset import TimingDataset
+from firmsight.timing.learned.arrivals import FEATURES
+from firmsight.timing.learned.card import Card, read_card
+from firmsight.timing.learned.network import MEAN, MEDIAN
+from firmsight.timing.learned.rich import ABOVE, BELOW, RichNetwork, interval
+from firmsight.timing.learned.rich_tokens import KIND, OPERATION
+from firmsight.timing.learned.tokens import UNKNOWN, Vocabulary
+
+COVERAGE = 0.9
+
+_WINDOWS_FOR_A_DRAW = 8  # an epoch draws a piece for so many distinct sequences
+_MOST_VALIDATION_BATCHES = 40
+_MEAN_WEIGHT, _INTERVAL_WEIGHT = 0.3, 0.5
+_FORGOTTEN = {OPERATION: 0.01, KIND: 0.003}
+_SCALES = np.geomspace(0.01, 100, 400)
+
+
+class RichCourse:
+    def __init__(self, dataset: TimingDataset, settings: Settings, start: Path | None) -> None:
+        if not all(any(each.stretches for each in dataset.split(name)) for name in ("train", "validation")):
+            raise FirmsightError("this model needs stretches of runs, which the dataset lacks. Make it again.")
+        self._dataset, settings = dataset, stored_settings(start, settings) if start else settings
+        self._training, self._validation = (
+            cut_into_pieces(dataset.split(name), settings.context) for name in ("train", "validation")
+        )
+        self.vocabulary = Vocabulary(read_card(start).vocabulary) if start else self._training.vocabulary()
+        self.network = RichModel(len(self.vocabulary.tokens), settings)
+        self.context, self.history = settings.context, FEATURES.shape[1]
+        self._numbers = [
+            list(map(self.vocabulary.numbers, each.instructions)) for each in (self._training, self._validation)
+        ]
+        if start:
+            load_weights(self.network, start)
+
+    def batches(self, rng: np.random.Generator) -> Sequence[NDArray[np.int64]]:
+        return self._draw(self._training, rng)
+
+    def loss(self, batch: NDArray[np.int64], is_late: bool) -> Tensor:
+        outputs, cycles, weights = self._predict(self._training, batch, np.random.default_rng(batch))
+        median, mean = outputs[..., MEDIAN], outputs[..., MEAN]
+        # The last two are scaled by the prediction, not the label, or they would err low as the first does.
+        usual, miss = mean.detach().clamp(min=1), cycles - median.detach()
+        ends = _pinball(miss + outputs[..., BELOW], (1 - COVERAGE) / 2) + _pinball(
+            miss - outputs[..., ABOVE], (1 + COVERAGE) / 2
+        )
+        others = _MEAN_WEIGHT * (mean - cycles) ** 2 / (usual + 4) / usual.sqrt() + _INTERVAL_WEIGHT * ends / usual
+        return (((median - cycles).abs() / cycles.clamp(min=1) + others) * weights).sum() / weights.sum()
+
+    def validation_error(self) -> float:
+        errors = []
+        for batch in self._draw(self._validation, np.random.default_rng(0))[:_MOST_VALIDATION_BATCHES]:
+            outputs, cycles, weights = self._predict(self._validation, batch, None)
+            error = (outputs[..., MEDIAN].round() - cycles).abs() / cycles.clamp(min=1)
+            errors.append(float((error * weights).sum() / weights.sum()))
+        return float(np.mean(errors))
+
+    def finished(self, folder: Path, card: Card) -> Card:
+        """Scale the interval until it covers what it should of the validation blocks: real ones, if there are any."""
+        programs = self._dataset.split("validation")
+        chosen = [each for each in programs if each.package] or programs
+        outputs, cycles = predict_executions(RichNetwork(str(folder), folder, card), chosen)
+
+        def gap(scale: float) -> float:
+            low, high = interval(outputs, scale)
+            return abs(float(np.mean((low <= cycles) & (cycles <= high))) - COVERAGE)
+
+        return replace(card, interval_scale=round(float(min(_SCALES, key=gap)), 3))
+
+    def _draw(self, pieces: Pieces, rng: np.random.Generator) -> list[NDArray[np.int64]]:
+        """Pieces come as often as they have something of their own to teach."""
+        weights, size = self._weights(pieces.steps).sum(axis=1, dtype=np.float64), self.network.settings.batch
+        count = int(weights.sum() / _WINDOWS_FOR_A_DRAW / size) + 1
+        return list(rng.choice(len(weights), (count, size), p=weights / weights.sum()))
+
+    def _weights(self, steps: NDArray[np.void]) -> NDArray[np.float32]:
+        return steps["weight"][:, self.context :]
+
+    def _predict(
+        self, pieces: Pieces, batch: NDArray[np.int64], rng: np.random.Generator | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The outputs, the labels and their weights, with a piece in each column."""
+        steps, numbers = pieces.steps[batch], self._numbers[pieces is self._validation]
+        used = np.unique(steps["block"][steps["block"] >= 0])
+        distinct, places = np.unique(np.concatenate([pieces.blocks[each] for each in used]), return_inverse=True)
+        instructions = [numbers[each] for each in distinct.tolist()]
+        if rng:
+            self._forget_some(instructions, rng)
+        places_in_turn = iter(places.tolist())
+        blocks = [list(islice(places_in_turn, len(pieces.blocks[each]))) for each in used]
+        device = next(self.network.parameters()).device
+
+        def by_column(values: NDArray[np.generic]) -> Tensor:
+            return torch.from_numpy(values.swapaxes(0, 1).copy()).to(device)
+
+        rows = by_column(np.where(steps["block"] < 0, -1, np.searchsorted(used, steps["block"])))
+        outputs = self.network(instructions, blocks, rows, by_column(FEATURES[steps["arrival"]]))
+        weights = by_column(self._weights(steps))
+        return outputs, by_column(steps["cycles"][:, self.context :]).float(), weights / weights.sum(dim=0)
+
+    def _forget_some(self, instructions: list[tuple[int, ...]], rng: np.random.Generator) -> None:
+        """Hide an operation, and more rarely its kind too, so that it learns how little it knows of such code."""
+        for first, chance in _FORGOTTEN.items():
+            unknown = self.vocabulary.numbers([UNKNOWN] * (OPERATION + 1 - first))
+            for at in np.flatnonzero(rng.random(len(instructions)) < chance).tolist():
+                instructions[at] = (*instructions[at][:first], *unknown, *instructions[at][OPERATION + 1 :])
+
+
+def _pinball(miss: Tensor, quantile: float) -> Tensor:
+    return torch.maximum(quantile * miss, (quantile - 1) * miss)

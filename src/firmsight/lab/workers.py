@@ -1,0 +1,50 @@
+"""Where parallel work runs: on this machine's cores, or on a Dask cluster.
+
+A task takes all that it needs as arguments and returns all that it made, since workers may share no disk.
+"""
+
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from firmsight.errors import FirmsightError
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None  # None for one on each core
+    scheduler: str | None = None
+
+    @contextmanager
+    def pool(self) -> Iterator[Executor]:
+        with _cluster(self.scheduler) if self.scheduler else _processes(self.jobs) as executor:
+            yield executor
+
+
+@contextmanager
+def _processes(jobs: int | None) -> Iterator[Executor]:
+    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    """If a worker dies, the scheduler gives its tasks to another."""
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FirmsightError(f"no Dask scheduler answers at {address}. Start one with: dask scheduler") from error
+    with client:
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise FirmsightError("one task killed every worker that took it. Give them more memory.") from error

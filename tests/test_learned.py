@@ -1,0 +1,145 @@
+"""The network behind `learned`: what it is told, and that it learns."""
+
+import random
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import DATA, need
+
+from firmsight import FirmsightError
+from firmsight.analysis.models import passage_timer
+from firmsight.analysis.sequences import lay_out
+from firmsight.boards.catalogue import load_board
+from firmsight.lab.settings import PRESETS
+from firmsight.timing.learned.arrivals import FEATURES, Arrivals
+from firmsight.timing.learned.network import MEAN
+from firmsight.timing.learned.rich_tokens import rich_tokens
+from firmsight.timing.learned.windows import WindowMemo, window_hashes
+
+need("torch", "gensim", "pyarrow", "onnx", "safetensors")
+
+import torch  # noqa: E402
+
+from firmsight.lab import executions, training  # noqa: E402
+from firmsight.lab.rich.course import RichCourse  # noqa: E402
+from firmsight.lab.rich.network import TransformerLayer  # noqa: E402
+from firmsight.lab.stretches import LEAD_IN, choose_stretches  # noqa: E402
+from firmsight.lab.timing_dataset import load_dataset  # noqa: E402
+
+M7 = load_board("cortex-m7")
+TINY = replace(PRESETS["learned"], embedding=16, instruction_width=16, block_width=16, sequence_width=16, batch=8)
+
+
+@pytest.fixture(scope="module")
+def dataset():
+    return load_dataset(DATA / "dataset-v2.parquet")
+
+
+def tokens(*blocks):
+    *before, last = lay_out(blocks)
+    return rich_tokens(before[-1] if before else None, last)
+
+
+def test_tokens_tell_of_dependences_and_not_of_register_numbers():
+    plain = tokens("ldr r2, [r0]; adds r4, r4, #1; adds r3, r1, r2")
+    assert {"<source 1 from 2 back>", "<source 1: load>"} <= set(plain[2])
+    assert plain == tokens("ldr r5, [r1]; adds r2, r2, #1; adds r4, r0, r5")
+    assert plain != tokens("ldr r5, [r0]; adds r4, r4, #1; adds r3, r1, r2")
+
+
+@pytest.mark.parametrize(
+    ("between", "offset", "is_same_word"), [("nop", 4, True), ("nop", 8, False), ("adds r0, r0, #4", 4, False)]
+)
+def test_tokens_see_a_load_of_what_the_block_before_stored(between, offset, is_same_word):
+    (load,) = tokens(f"str r1, [r0, #4]; {between}", f"ldr r2, [r0, #{offset}]")
+    assert ("<stored 2 back>" in load) == is_same_word
+
+
+@pytest.mark.parametrize("blocks", [3, 40, 300])
+def test_arrivals_are_what_a_search_of_the_path_finds(blocks):
+    table = lay_out([f"movw r0, #{number}; bne .L1" for number in range(blocks)])
+    path, follower = np.random.default_rng(blocks).integers(0, blocks, 1500, np.int32), Arrivals()
+    features = FEATURES[np.concatenate([follower.along(table, part) for part in np.split(path, [1, 700])])]
+    tables = [deque(maxlen=size) for size in (32, 64, 128)]
+    for at in range(1, len(path)):
+        earlier = np.flatnonzero(path[: at - 1] == path[at - 1])[::-1][:4]
+        is_same = (path[earlier + 1] == path[at]).tolist()
+        assert np.flatnonzero(features[at, :4]).tolist() == [age for age, same in enumerate(is_same) if same]
+        assert np.flatnonzero(features[at, 4:8]).tolist() == [age for age, same in enumerate(is_same) if not same]
+        assert features[at, 8:].tolist() == [*(path[at - 1] in each for each in tables), 0]
+        for each in tables:
+            if path[at] != path[at - 1] + 1 and path[at - 1] not in each:
+                each.append(path[at - 1])
+
+
+def test_a_passage_knows_nothing_of_the_one_before():
+    table, path = lay_out(["bne .L1", "nop; b .L2"]), np.array([0, 0, 1, 0, 0] * 2, np.int32)
+    arrivals = Arrivals().within(table, path, np.arange(10) % 5 == 0)
+    assert arrivals[:5].tolist() == arrivals[5:].tolist() and len(set(arrivals)) > 2
+
+
+def test_each_distinct_window_is_worked_out_once():
+    path, memo, asked = np.random.default_rng(0).integers(0, 6, 200_000), WindowMemo(), []
+    codes = (path[:-3] + 6 * path[1:-2] + 36 * path[2:-1] + 216 * path[3:]).astype(np.float32)
+    values = memo.values(window_hashes(path, 3), lambda places: asked.extend(places) or codes[places])
+    assert (values == codes).all() and len(asked) == 6**4
+
+
+def test_stretches_find_what_is_rare_in_a_long_loop():
+    path = np.tile(np.arange(3, dtype=np.int32), 100_000)
+    path[[50_000, 250_000]] = 7, 8
+    stretches = choose_stretches(path, 0, 8)
+    assert {7, 8} <= {block for each in stretches for block in path[each][LEAD_IN:]} and len(stretches) < 8
+
+
+def test_a_transformer_layer_is_plain_attention_with_a_band_and_relative_positions():
+    torch.manual_seed(0)
+    layer, steps = TransformerLayer(8, span=2), torch.randn(6, 1, 8)
+    query, key, value = (each(layer.norm(steps)).reshape(6, 4, 2) for each in (layer.query, layer.key, layer.value))
+    for at in range(2, 6):
+        near = slice(at - 2, at + 1)
+        scores = torch.einsum("hd,jhd->jh", query[at] + layer.content_bias, key[near])
+        scores += torch.einsum("hd,jhd->jh", query[at] + layer.position_bias, layer.positions.squeeze())
+        mixed = steps[at] + layer.joined(
+            torch.einsum("jh,jhd->hd", (scores / 2**0.5).softmax(0), value[near]).flatten()
+        )
+        assert torch.allclose(layer(steps)[at - 2], mixed + layer.dense(mixed), atol=1e-5)
+
+
+@pytest.mark.parametrize("transformer", [True, False])
+def test_it_learns_and_its_files_give_what_pytorch_does(dataset, tmp_path, transformer):
+    settings, errors = replace(TINY, transformer=transformer, epochs=12, learning_rate=0.01), []
+    same = [replace(each, split=split) for each in dataset.split("train") for split in ("train", "validation", "test")]
+    data = replace(dataset, programs=same)
+    training.fit(data, tmp_path, settings, None, "test", lambda _, error: errors.append(error))
+    assert errors[-1] < 0.75 * errors[0]
+    course = RichCourse(data, settings, tmp_path)
+    outputs, cycles, _ = course._predict(course._training, np.array([0]), None)
+    (first,) = executions.executions_of(data.programs[:1])
+    first = replace(first, ends=LEAD_IN + np.arange(len(cycles)))
+    stored = executions.outputs_in_run(passage_timer(tmp_path, M7), first)
+    assert stored == pytest.approx(outputs[:, 0].clamp(min=0).detach().numpy(), abs=1e-3)
+
+
+def test_a_run_is_priced_alike_however_it_is_cut_into_chunks(dataset):
+    network, (run,) = passage_timer("learned", M7), executions.executions_of(dataset.split("test"))
+    whole = replace(run, arrivals=Arrivals().along(run.table, run.path), ends=np.arange(len(run.path)))
+    timer, cuts = network.path_timer(), sorted(random.Random(0).sample(range(len(run.path)), 20))
+    in_chunks = np.concatenate([timer.price(run.table, part) for part in np.split(run.path, cuts)])
+    assert in_chunks == pytest.approx(executions.outputs_in_run(network, whole)[:, MEAN], abs=1e-3)
+
+
+def test_a_test_leaves_out_the_sequences_that_training_saw(dataset):
+    trained = dataset.split("train")
+    assert list(executions.executions_of(trained)) and not list(
+        executions.executions_of(trained, executions.sequences_in(trained))
+    )
+
+
+def test_an_old_dataset_and_another_kind_of_network_are_refused(dataset, tmp_path):
+    with pytest.raises(FirmsightError, match="needs stretches"):
+        training.train(load_dataset(DATA / "dataset-v1.parquet"), M7, tmp_path, TINY, None, "test", print)
+    with pytest.raises(FirmsightError, match="another kind of network"):
+        training.train(dataset, M7, tmp_path, TINY, "catreen", "test", print)
