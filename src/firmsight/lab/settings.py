@@ -64,7 +64,7 @@ PRESETS = {
         learning_rate=1e-4,
         decay=False,
         weight_decay=0,
-        mape_share=0,
+        mape_share=0.0,
         tune_embedding=False,
         instruction_loss=0,
     ),

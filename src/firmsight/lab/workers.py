@@ -38,8 +38,10 @@ def _processes(jobs: int | None) -> Iterator[Executor]:
 def _cluster(address: str) -> Iterator[Executor]:
     """If a worker dies, the scheduler gives its tasks to another."""
     from distributed import Client, KilledWorker
+    from distributed.comm import resolve_address
 
     try:
+        resolve_address(address)  # a Client with a bad one hangs when it is deleted
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FirmsightError(f"no Dask scheduler answers at {address}. Start one with: dask scheduler") from error

@@ -34,7 +34,11 @@ class Trials:
 
     def run(self, trials: Iterable[Trial], pool: Executor, report: Callable[[str], None]) -> None:
         packed = cache(self._packed)
-        waiting = [each for each in dict.fromkeys(trials) if not (self.folder_of(each) / _SCORES_FILE).exists()]
+        waiting = [
+            each
+            for each in {self.folder_of(each): each for each in trials}.values()
+            if not (self.folder_of(each) / _SCORES_FILE).exists()
+        ]
         started = {pool.submit(_train, each, packed(each.data, each.context), self._board): each for each in waiting}
         for count, done in enumerate(as_completed(started), 1):
             for name, content in done.result().items():

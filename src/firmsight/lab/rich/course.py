@@ -82,7 +82,9 @@ class RichCourse:
             low, high = interval(outputs, scale)
             return abs(float(np.mean((low <= cycles) & (cycles <= high))) - COVERAGE)
 
-        return replace(card, interval_scale=round(float(min(_SCALES, key=gap)), 3))
+        # A rare operation has no token of its own, yet training met it.
+        data = card.data | {"operations": sorted({each[OPERATION] for each in self._training.instructions})}
+        return replace(card, data=data, interval_scale=round(float(min(_SCALES, key=gap)), 3))
 
     def _draw(self, pieces: Pieces, rng: np.random.Generator) -> list[NDArray[np.int64]]:
         """Pieces come as often as they have something of their own to teach."""
@@ -116,7 +118,7 @@ class RichCourse:
         return outputs, by_column(steps["cycles"][:, self.context :]).float(), weights / weights.sum(dim=0)
 
     def _forget_some(self, instructions: list[tuple[int, ...]], rng: np.random.Generator) -> None:
-        """Hide an operation, and more rarely its kind too, so that it learns how little it knows of such code."""
+        """Hide an operation, and more rarely its kind too, so that it can price one that it never met."""
         for first, chance in _FORGOTTEN.items():
             unknown = self.vocabulary.numbers([UNKNOWN] * (OPERATION + 1 - first))
             for at in np.flatnonzero(rng.random(len(instructions)) < chance).tolist():

@@ -1,6 +1,7 @@
 """Runs a model of rich tokens and arrivals, such as `learned`."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain, islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from firmsight.firmware.instruction import Block, Instruction
 from firmsight.native import with_room
 from firmsight.timing.learned.arrivals import FEATURES, NO_BRANCH, Arrivals
 from firmsight.timing.learned.network import MEAN, MEDIAN, Network
-from firmsight.timing.learned.rich_tokens import kind_token, rich_tokens
+from firmsight.timing.learned.rich_tokens import rich_tokens
 from firmsight.timing.learned.stages import Vectors
 from firmsight.timing.learned.windows import NO_BLOCK, WindowMemo, distinct_rows, window_hashes
 from firmsight.timing.model import Passage
@@ -30,15 +31,18 @@ class RichNetwork(Network):
 
     def intervals(self, passages: Sequence[Passage]) -> list[tuple[float, ...]]:
         outputs, owners = self._outputs(passages)
-        columns = outputs[:, MEDIAN].round(), *interval(outputs, self.card.interval_scale or 0)
+        low, high = interval(outputs, self.card.interval_scale or 0)
+        # The network is as sure of a strange instruction as of any, so each adds a cycle both ways.
+        count_strange = cache(lambda block: sum(not self.knows(each) for each in block.instructions))
+        strange = [count_strange(block) for each in passages for block in each.body]
+        columns = outputs[:, MEDIAN].round(), (low - strange).clip(min=0), high + strange
         return list(zip(*(np.bincount(owners, each, len(passages)).tolist() for each in columns), strict=True))
 
     def path_timer(self) -> "_Path":
         return _Path(self)
 
     def knows(self, instruction: Instruction) -> bool:
-        """A rare operation goes by its kind."""
-        return kind_token(instruction) in self._vocabulary
+        return instruction.operation in self.card.data.get("operations", self._vocabulary)
 
     def encode(self, pairs: Sequence[Pair]) -> Vectors:
         blocks = [rich_tokens(*pair) for pair in pairs]

@@ -65,10 +65,6 @@ def rich_tokens(previous: Block | None, block: Block) -> list[Tokens]:
     return list(map(tuple, found))
 
 
-def kind_token(instruction: Instruction) -> str:
-    return f"<{instruction.kind.name.lower()}>"
-
-
 def _dependences(traits: _Traits, writers: dict[int, tuple[str, int]], place: int) -> Iterator[str]:
     for role, register in traits.reads:
         if register in writers:
@@ -113,7 +109,7 @@ def _traits(instruction: Instruction) -> _Traits:
     kind, memory = instruction.kind, instruction.memory
     modifiers = ["s" * instruction.sets_flags, "if" * bool(instruction.condition), instruction.data_type]
     operands = (token for operand in instruction.operands for token in _operand_tokens(operand))
-    tokens = (kind_token(instruction), instruction.operation, *(f".{each}" for each in modifiers if each), *operands)
+    tokens = (f"<{kind.name.lower()}>", instruction.operation, *(f".{each}" for each in modifiers if each), *operands)
     is_single = kind in (Kind.LOAD, Kind.STORE) and memory and not memory.index
     reads, writes = tuple(_reads(instruction)), tuple(_writes(instruction))
     return _Traits(tokens, reads, writes, memory if is_single else None, kind in effects.STORES)
