@@ -38,6 +38,15 @@ def test_reports_keep_every_field_of_the_first_format(command, sample):
     assert shape(frozen) <= shape(today)
 
 
+def test_a_calibration_keeps_every_field_of_the_first_format(tmp_path):
+    rows = (f"{EXAMPLES / 'countdown.s'},countdown,{trips},{3 * trips + 1},{trips}\n" for trips in (10, 100, 1000))
+    (tmp_path / "runs.csv").write_text("program,call,args,cycles,group\n" + "".join(rows))
+    options = ["--board", "cortex-m0plus", "--parameters-only", "--jobs", 1, "-o", "chip", "--format", "json"]
+    today = json.loads(cli("calibrate", "runs.csv", *options, cwd=tmp_path).stdout)
+    frozen = json.loads((DATA / "calibration-v1.json").read_text())
+    assert today["format"] == frozen["format"] and shape(frozen) <= shape(today)
+
+
 def test_a_dataset_of_the_first_format_opens():
     need("pyarrow")
     from firmsight.lab.timing_dataset import load_dataset

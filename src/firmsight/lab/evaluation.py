@@ -64,7 +64,7 @@ def evaluate_model(inputs: Sequence[Path], model: str, board: str | None) -> Eva
     blocks = tuple(
         errors
         for dataset in map(load_dataset, datasets)
-        for errors in errors_by_origin(dataset, load_board(board or dataset.recipe.board), model, "test")
+        for errors in errors_by_origin(dataset, load_board(dataset.recipe.board), model, "test")
     )
     runs = tuple(_run_error(path, model, board) for path in inputs if path not in datasets)
     return Evaluation(model, blocks, runs, fmean(abs(run.error) for run in runs) if runs else None)

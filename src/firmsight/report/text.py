@@ -70,13 +70,16 @@ def estimates_text(estimates: Estimates, top: int) -> str:
         (f"{each.cycles_per_iteration:.1f}{' + calls' * each.has_calls}", spread(each), str(each.depth), *where(each))
         for each in estimates.loops
     ]
+    trust = [checked_note(estimates.board, estimates.checked_against)]
+    if estimates.model in ("learned", "catreen"):
+        trust.append("That check is of the pipeline model. For hand-written assembly, use --model pipeline.")
     title = f"{estimates.program} on {estimates.board}, {estimates.model} model, not run"
     return page(
         [printable(title)],
         top_rows(("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, top, names=3),
         top_rows((*figures, "block", "function", "line"), blocks, top, names=3),
         *(_explanation(each) for each in estimates.blocks[: top or None] if each.attributions),
-        [checked_note(estimates.board, estimates.checked_against), *map(printable, estimates.assumptions)],
+        [*trust, *map(printable, estimates.assumptions)],
     )
 
 
