@@ -12,7 +12,14 @@ _BYTES_OF_A_STATEMENT = 8
 _STATEMENTS_OF_A_RUN = 8192
 _OPERATIONS = ("a += b ^ c >> {n};", "b ^= c + (a << {n});", "c -= a | b >> {n};", "a = a * c + {n}; b += a;")
 _NO_FLOATS = {"float": 0.0, "double": 0.0}  # without an FPU, their library would fill a small flash
-_HARMLESS_WARNINGS = ("unused-function", "unused-parameter", "type-limits", "tautological-compare", "bool-operation")
+_HARMLESS_WARNINGS = (
+    "unused-function",
+    "unused-parameter",
+    "unused-but-set-parameter",
+    "type-limits",
+    "tautological-compare",
+    "bool-operation",
+)
 _GLOBAL = re.compile(r"\b(work|reset|trips|the_state|(?:function|table|global)\d+)\b")
 
 
