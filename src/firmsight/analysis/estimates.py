@@ -137,10 +137,8 @@ def _block_estimates(
     passages = [Passage(way, (block,)) for _, block, ways in found for way in ways]
     timed = iter(timer.intervals(passages) if isinstance(timer, IntervalTimer) else zip(timer.estimate(passages)))
     for graph, block, ways in found:
-        place, (cycles, *ends) = (
-            _place(graph, block, lines.get(block.address)),
-            zip(*islice(timed, len(ways)), strict=True),
-        )
+        place = _place(graph, block, lines.get(block.address))
+        cycles, *ends = zip(*islice(timed, len(ways)), strict=True)
         estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(cycles))
         if ends:
             estimate = replace(estimate, low_cycles=min(ends[0]), high_cycles=max(ends[1]))

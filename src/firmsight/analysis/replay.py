@@ -1,16 +1,15 @@
 """Repeats a measured run in the emulator, and times the span that was measured."""
 
-import multiprocessing
 import os
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 from firmsight.analysis.measurements import Measurement
 from firmsight.analysis.meter import Meter
 from firmsight.analysis.models import Model, load_network
+from firmsight.analysis.processes import process_pool
 from firmsight.analysis.run import counted_call, error_of, perform
 from firmsight.analysis.windows import Sampler, Windows
 from firmsight.boards.board import Board
@@ -37,11 +36,8 @@ def replay_all(
     if jobs == 1:
         yield from map(replay_one, measurements)
         return
-    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
-        try:
-            yield from pool.map(replay_one, measurements)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with process_pool(jobs) as pool:
+        yield from pool.map(replay_one, measurements)
 
 
 def replay(measurement: Measurement, board: Board, model: Model, keep_windows: bool) -> Replay:

@@ -25,7 +25,6 @@ app.command("evaluate stores")(lab_stores.evaluate)
 app.command("evaluate savings")(lab_studies.evaluate_savings)
 
 _CONTEXT = 20
-_CORPUS = Path("firmsight-corpus")
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 
 MixOption = Annotated[
@@ -76,7 +75,7 @@ def timing(
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
     real: Real = None,
-    work: options.Work = _CORPUS,
+    work: options.Work = options.CORPUS,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -159,7 +158,7 @@ def train(
             [Path(board or "").stem, str(programs), str(seed), *mix, *filter(None, [Path(real or "").name])]
         )
         if not (dataset := output / f"{name}.parquet").exists():
-            _make_dataset(dataset, board, programs, seed, mix, real, _CORPUS, Workers())
+            _make_dataset(dataset, board, programs, seed, mix, real, options.CORPUS, Workers())
     chosen = {
         "embedding": embedding,
         "instruction_width": instruction_width,

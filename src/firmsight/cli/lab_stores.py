@@ -37,7 +37,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 def dataset(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The Parquet file to write.")],
     packages: Annotated[list[str] | None, typer.Argument(help="Default: all that have a recipe.")] = None,
-    work: options.Work = Path("firmsight-corpus"),
+    work: options.Work = options.CORPUS,
     recipes: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own recipes, in place of ours.")] = None,
     target: Annotated[list[Target] | None, typer.Option(help="Repeat it. Default: both.")] = None,
     level: Annotated[list[Level] | None, typer.Option(help="Repeat it. Default: both.")] = None,

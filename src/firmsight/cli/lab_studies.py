@@ -64,7 +64,7 @@ def reproduce_catreen(
         str, typer.Option(metavar="packages|DIR", help="The real programs: those of our packages, or of a folder.")
     ] = "packages",
     quick: Annotated[bool, typer.Option("--quick", help="Tiny networks and few programs, to see it work.")] = False,
-    work: options.Work = Path("firmsight-corpus"),
+    work: options.Work = options.CORPUS,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -110,7 +110,7 @@ def evaluate_savings(
     package: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Run this one for the profile policy. Repeat it, or: all.")
     ] = None,
-    work: Annotated[Path, typer.Option(metavar="DIR", help="For its archives and builds.")] = Path("firmsight-corpus"),
+    work: Annotated[Path, typer.Option(metavar="DIR", help="For its archives and builds.")] = options.CORPUS,
     validation: Annotated[bool, typer.Option("--validation", help="Score only the validation packages.")] = False,
     quick: Quick = False,
     seed: options.Seed = 0,

@@ -53,6 +53,7 @@ Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, and not on the local cores.")
 ]
+CORPUS = Path("firmsight-corpus")
 Work = Annotated[Path, typer.Option(metavar="DIR", help="For archives and builds. A later start resumes from it.")]
 
 _LAB_PACKAGES = (

@@ -16,10 +16,10 @@ from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.assembly import parse
-from firmsight.lab.executions import Executions, executions_of, outputs_in_run, relative_errors, sequences_in
+from firmsight.lab.executions import Executions, coverage, executions_of, outputs_in_run, relative_errors, sequences_in
 from firmsight.lab.timing_dataset import ProgramSamples, TimingDataset, load_dataset
 from firmsight.timing.learned.network import MEDIAN
-from firmsight.timing.learned.rich import RichNetwork, interval
+from firmsight.timing.learned.rich import RichNetwork
 from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.model import Passage, PassageTimer
 
@@ -91,14 +91,13 @@ def errors_by_origin(dataset: TimingDataset, board: Board, model: str, split: st
 
 
 def in_run_errors(timer: PassageTimer, executions: Sequence[Executions]) -> InRunErrors:
-    cycles, coverage = np.concatenate([each.cycles for each in executions]), None
+    cycles, covered = np.concatenate([each.cycles for each in executions]), None
     if isinstance(timer, RichNetwork):
         outputs = np.concatenate([outputs_in_run(timer, each) for each in executions])
-        predicted, (low, high) = outputs[:, MEDIAN].round(), interval(outputs, timer.card.interval_scale or 0)
-        coverage = float(np.mean((low <= cycles) & (cycles <= high)))
+        predicted, covered = outputs[:, MEDIAN].round(), coverage(outputs, timer.card.interval_scale or 0, cycles)
     else:
         predicted = np.concatenate([timer.estimate(each.passages()) for each in executions])
-    return InRunErrors(len(cycles), float(relative_errors(predicted, cycles).mean()), coverage)
+    return InRunErrors(len(cycles), float(relative_errors(predicted, cycles).mean()), covered)
 
 
 def block_errors(dataset: TimingDataset, board: Board, model: str, split: str) -> BlockErrors:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from firmsight.firmware.instruction import Block
 from firmsight.lab.stretches import LEAD_IN
 from firmsight.lab.timing_dataset import ProgramSamples
-from firmsight.timing.learned.rich import Predictor, RichNetwork
+from firmsight.timing.learned.rich import Predictor, RichNetwork, interval
 from firmsight.timing.learned.stages import Vectors
 from firmsight.timing.learned.windows import window_hashes
 from firmsight.timing.model import Passage
@@ -62,12 +62,10 @@ def outputs_in_run(network: RichNetwork, executions: Executions) -> Vectors:
     return Predictor(network).predict(executions.table, executions.path, executions.arrivals, executions.ends)
 
 
-def predict_executions(network: RichNetwork, programs: Sequence[ProgramSamples]) -> tuple[Vectors, NDArray[np.float32]]:
-    """The network's outputs, and the labels."""
-    chosen = list(executions_of(programs))
-    return np.concatenate([outputs_in_run(network, each) for each in chosen]), np.concatenate(
-        [each.cycles for each in chosen]
-    )
+def coverage(outputs: Vectors, scale: float, cycles: NDArray[np.float32]) -> float:
+    """The share of `cycles` that lie in their intervals."""
+    low, high = interval(outputs, scale)
+    return float(np.mean((low <= cycles) & (cycles <= high)))
 
 
 def relative_errors(predicted: NDArray[np.float32], cycles: NDArray[np.float32]) -> NDArray[np.float32]:

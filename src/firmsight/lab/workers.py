@@ -3,12 +3,12 @@
 A task takes all that it needs as arguments and returns all that it made, since workers may share no disk.
 """
 
-import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from firmsight.analysis.processes import process_pool
 from firmsight.errors import FirmsightError
 
 _CONNECT_SECONDS = 10
@@ -21,17 +21,8 @@ class Workers:
 
     @contextmanager
     def pool(self) -> Iterator[Executor]:
-        with _cluster(self.scheduler) if self.scheduler else _processes(self.jobs) as executor:
+        with _cluster(self.scheduler) if self.scheduler else process_pool(self.jobs) as executor:
             yield executor
-
-
-@contextmanager
-def _processes(jobs: int | None) -> Iterator[Executor]:
-    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.executions import predict_executions
+from firmsight.lab.executions import coverage, executions_of, outputs_in_run
 from firmsight.lab.rich.network import RichModel
 from firmsight.lab.rich.pieces import Pieces, cut_into_pieces
 from firmsight.lab.settings import Settings
@@ -20,7 +20,7 @@ from firmsight.lab.timing_dataset import TimingDataset
 from firmsight.timing.learned.arrivals import FEATURES
 from firmsight.timing.learned.card import Card, read_card
 from firmsight.timing.learned.network import MEAN, MEDIAN
-from firmsight.timing.learned.rich import ABOVE, BELOW, RichNetwork, interval
+from firmsight.timing.learned.rich import ABOVE, BELOW, RichNetwork
 from firmsight.timing.learned.rich_tokens import KIND, OPERATION
 from firmsight.timing.learned.tokens import UNKNOWN, Vocabulary
 
@@ -75,16 +75,14 @@ class RichCourse:
     def finished(self, folder: Path, card: Card) -> Card:
         """Scale the interval until it covers what it should of the validation blocks: real ones, if there are any."""
         programs = self._dataset.split("validation")
-        chosen = [each for each in programs if each.package] or programs
-        outputs, cycles = predict_executions(RichNetwork(str(folder), folder, card), chosen)
-
-        def gap(scale: float) -> float:
-            low, high = interval(outputs, scale)
-            return abs(float(np.mean((low <= cycles) & (cycles <= high))) - COVERAGE)
-
+        chosen = list(executions_of([each for each in programs if each.package] or programs))
+        network = RichNetwork(str(folder), folder, card)
+        outputs = np.concatenate([outputs_in_run(network, each) for each in chosen])
+        cycles = np.concatenate([each.cycles for each in chosen])
+        scale = min(_SCALES, key=lambda each: abs(coverage(outputs, each, cycles) - COVERAGE))
         # A rare operation has no token of its own, yet training met it.
         data = card.data | {"operations": sorted({each[OPERATION] for each in self._training.instructions})}
-        return replace(card, data=data, interval_scale=round(float(min(_SCALES, key=gap)), 3))
+        return replace(card, data=data, interval_scale=round(float(scale), 3))
 
     def _draw(self, pieces: Pieces, rng: np.random.Generator) -> list[NDArray[np.int64]]:
         """Pieces come as often as they have something of their own to teach."""

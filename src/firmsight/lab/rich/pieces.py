@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from firmsight.firmware.instruction import Block
 from firmsight.lab.stretches import LEAD_IN
 from firmsight.lab.timing_dataset import ProgramSamples
 from firmsight.timing.learned.arrivals import FEATURES, NO_BRANCH, Arrivals
@@ -38,7 +39,8 @@ def cut_into_pieces(programs: Sequence[ProgramSamples], context: int) -> Pieces:
     blocks: list[NDArray[np.int32]] = []
     parts = []
     for program in (each for each in programs if each.stretches):
-        table, steps = program.placed_blocks(), _pieces_of(program, context)
+        table = program.placed_blocks()
+        steps = _pieces_of(program, table, context)
         pairs, is_block = np.stack([steps["block"][:, :-1], steps["block"][:, 1:]], -1), steps["block"][:, 1:] >= 0
         distinct, groups = np.unique(pairs[is_block].view(np.int64), return_inverse=True)
         steps = steps[:, 1:]
@@ -50,7 +52,7 @@ def cut_into_pieces(programs: Sequence[ProgramSamples], context: int) -> Pieces:
     return Pieces(list(instructions), blocks, np.concatenate(parts))
 
 
-def _pieces_of(program: ProgramSamples, context: int) -> NDArray[np.void]:
+def _pieces_of(program: ProgramSamples, table: list[Block], context: int) -> NDArray[np.void]:
     """Each has one step more, before its context. All executions of one short sequence share a weight of 1."""
     run = np.zeros(sum(map(len, program.stretches)), PIECE_STEP)
     run["block"], run["arrival"] = np.concatenate(program.stretches), np.concatenate(program.stretch_arrivals)
@@ -63,13 +65,13 @@ def _pieces_of(program: ProgramSamples, context: int) -> NDArray[np.void]:
     starts = scored[(places[scored] - LEAD_IN) % BODY == 0]
     # The last piece of a stretch may run on into the lead-in of the next, which weighs nothing.
     pieces: NDArray[np.void] = np.pad(run, (0, BODY))[starts[:, None] + np.arange(-context - 1, BODY)]
-    _hide_history(pieces[1::_SHORT_SIGHTED_EVERY], program, context + 1)
+    _hide_history(pieces[1::_SHORT_SIGHTED_EVERY], table, context + 1)
     return pieces
 
 
-def _hide_history(pieces: NDArray[np.void], program: ProgramSamples, lead_in: int) -> None:
+def _hide_history(pieces: NDArray[np.void], table: list[Block], lead_in: int) -> None:
     """Teach it the view that it has without a run, where nothing is known of what came before a passage."""
     is_first = np.broadcast_to(np.arange(pieces.shape[1]) == lead_in, pieces.shape).ravel()
-    arrivals = Arrivals().within(program.placed_blocks(), pieces["block"].ravel(), is_first)
+    arrivals = Arrivals().within(table, pieces["block"].ravel(), is_first)
     pieces["arrival"] = arrivals.reshape(pieces.shape)
     pieces["block"][:, :lead_in], pieces["arrival"][:, :lead_in] = NO_BLOCK, NO_BRANCH

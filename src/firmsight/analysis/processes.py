@@ -1,0 +1,16 @@
+"""A pool of worker processes."""
+
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+
+
+@contextmanager
+def process_pool(jobs: int | None) -> Iterator[Executor]:
+    """Work that has not started is dropped on the way out, so that an error or an interrupt ends the command."""
+    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
