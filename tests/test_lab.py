@@ -119,6 +119,8 @@ def test_interrupted_training_resumes_to_the_same_model(dataset, tmp_path):
     assert resumed.errors["test"]["mape"] == pytest.approx(whole.errors["test"]["mape"], rel=1e-5)
     with pytest.raises(FirmsightError, match="other data or settings"):
         train(dataset, tmp_path / "resumed", replace(TINY, seed=1))
+    with pytest.raises(FirmsightError, match="other data or settings"):
+        train(dataset, tmp_path / "resumed", start_from=str(tmp_path / "whole"))
 
 
 def test_onnx_runtime_gives_what_pytorch_does(dataset):

@@ -50,4 +50,4 @@ def resume(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimize
 
 def _is_same_job(stored: dict[str, Any], job: dict[str, Any]) -> bool:
     """A setting that is newer than the checkpoint had its default."""
-    return bool(stored["data"] == job["data"] and asdict(Settings()) | stored["settings"] == job["settings"])
+    return stored | {"settings": asdict(Settings()) | stored["settings"]} == job

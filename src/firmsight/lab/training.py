@@ -38,7 +38,8 @@ def train(
     reference: str = "simulated",
 ) -> Card:
     """Write the model of the best epoch to `folder`, with its held-out errors on its card."""
-    card = fit(dataset, folder, settings, model_folder(start_from, board.core) if start_from else None, command, report)
+    start = model_folder(start_from, board.core) if start_from else None
+    card = fit(dataset, folder, settings, start, command, report, start_from)
     card = replace(card, errors={"reference": reference, **held_out_errors(dataset, board, str(folder))})
     write_card(folder, card)
     return card
@@ -51,6 +52,7 @@ def fit(
     start: Path | None,
     command: str,
     report: Callable[[int, float], None],
+    start_name: str | None = None,
 ) -> Card:
     """It goes on from a checkpoint in `folder`, if there is one."""
     if not all(any(each.sequences for each in dataset.split(name)) for name in SPLITS):
@@ -69,7 +71,7 @@ def fit(
     if torch.cuda.is_available() and sum(map(torch.numel, network.parameters())) >= _FEWEST_WEIGHTS_FOR_A_GPU:
         network.cuda()
     optimiser, card = _optimiser(network, settings), _card(course, dataset, command)
-    checkpoint, job = folder / CHECKPOINT_FILE, {"data": card.data, "settings": card.settings}
+    checkpoint, job = folder / CHECKPOINT_FILE, {"data": card.data, "settings": card.settings, "from": start_name}
     errors = resume(checkpoint, network, optimiser, job) if checkpoint.exists() else []
     for epoch in range(len(errors), settings.epochs):
         _train_epoch(course, optimiser, epoch)
