@@ -17,6 +17,8 @@ from firmsight.timing.learned.history import history
 
 _PADDING = 1.6  # a few large rectangles train faster than many tight ones
 _LARGEST_LOG = 6.0
+_HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_NARROWEST_FOR_BFLOAT16 = 128
 _GPU_PADDING, _GPU_STEPS = 12.0, 1 << 20  # there, each rectangle costs more than its padding does
 
 
@@ -39,12 +41,18 @@ class Stage(nn.Module):
         with torch.no_grad():  # start by remembering: open the forget gate
             self.lstm.get_parameter("bias_ih_l0")[width : 2 * width] += 1
 
+    def half_precision(self) -> torch.autocast:
+        """For training alone, where it doubles the speed."""
+        pays = _HAS_BFLOAT16 and self.lstm.hidden_size >= _NARROWEST_FOR_BFLOAT16
+        return torch.autocast("cpu", enabled=pays and self.training and torch.is_grad_enabled())
+
     def embed(self, steps: Tensor) -> Tensor:
         return steps
 
     def states(self, inputs: Tensor) -> Tensor:
-        states: Tensor = self.lstm(inputs)[0]
-        return states
+        with self.half_precision():
+            states: Tensor = self.lstm(inputs)[0]
+        return states.float()
 
     def finish(self, states: Tensor, inputs: Tensor) -> Tensor:
         result: Tensor = self.norm(states)
@@ -55,13 +63,12 @@ class Stage(nn.Module):
         inputs, ends = self.embed(steps), (lengths - 1, torch.arange(lengths.shape[0]))
         return self.finish(self.states(inputs)[ends], inputs[ends])
 
-    def every_step(self, sequences: Sequence[Sequence[int]], vectors: Tensor | None, depth: int = 0) -> Tensor:
+    def every_step(self, sequences: Sequence[Sequence[int]], vectors: Tensor, depth: int = 0) -> Tensor:
         """The result after each step of each sequence, one sequence after another. `depth` is that of the history."""
         results, places, device = [], [], next(self.parameters()).device
         packing = (_PADDING,) if device.type == "cpu" else (_GPU_PADDING, _GPU_STEPS)
         for each in rectangles(sequences, *packing):
-            steps = torch.from_numpy(each.steps).to(device)
-            inputs = self.embed(steps if vectors is None else nn.functional.embedding(steps, vectors))
+            inputs = nn.functional.embedding(torch.from_numpy(each.steps).to(device), vectors)
             if depth:
                 inputs = torch.cat([inputs, torch.from_numpy(history(each.steps, depth)).to(device)], dim=-1)
             results.append(self.finish(self.states(inputs), inputs).flatten(0, 1))
@@ -79,6 +86,27 @@ class InstructionStage(Stage):
 
     def embed(self, steps: Tensor) -> Tensor:
         vectors: Tensor = self.embedding(steps)
+        return vectors
+
+    def of_each(self, instructions: list[tuple[int, ...]]) -> Tensor:
+        """What `forward` gives, at a third of the cost: instructions that begin alike share those steps."""
+        input_weight, state_weight, *biases = self.lstm.parameters()
+        gates_of_token = nn.functional.linear(self.embedding.weight, input_weight, biases[0] + biases[1])
+        state = cell = gates_of_token.new_zeros(1, self.lstm.hidden_size)
+        states, rows = [state], dict[tuple[int, ...], int]({(): 0})
+        for length in range(1, max(map(len, instructions)) + 1):
+            beginnings = list(dict.fromkeys(each[:length] for each in instructions if len(each) >= length))
+            first_row = len(rows) - len(state)
+            steps = [(rows[each[:-1]] - first_row, each[-1]) for each in beginnings]
+            before, tokens = torch.tensor(steps, device=state.device).T
+            with self.half_precision():
+                gates = nn.functional.linear(state.index_select(0, before), state_weight)
+            enter, keep, new, show = (gates + gates_of_token.index_select(0, tokens)).chunk(4, dim=1)
+            cell = keep.sigmoid() * cell.index_select(0, before) + enter.sigmoid() * new.tanh()
+            states.append(state := show.sigmoid() * cell.tanh())
+            rows |= {each: row for row, each in enumerate(beginnings, len(rows))}
+        ends = torch.tensor([rows[each] for each in instructions], device=state.device)
+        vectors: Tensor = self.norm(torch.cat(states).index_select(0, ends))
         return vectors
 
 
@@ -125,8 +153,7 @@ class Catreen(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The prediction for each block of each sequence, and the probe's after each instruction of each block."""
-        instructions = last_steps(self.instruction.every_step(batch.instructions, None), batch.instructions)
-        blocks = self.block.every_step(batch.blocks, instructions)
+        blocks = self.block.every_step(batch.blocks, self.instruction.of_each(batch.instructions))
         cycles = self.sequence.every_step(batch.sequences, last_steps(blocks, batch.blocks), self.settings.history)
         return cycles, self.probe(blocks)
 

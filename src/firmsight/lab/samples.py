@@ -20,6 +20,7 @@ _WORD2VEC_BLOCKS = 40_000
 _BATCH_SEQUENCES, _DRAW_SEQUENCES = 80, 20
 _SEQUENCES_FOR_A_DRAW, _MOST_DRAWS = 150, 4
 _HEAVIEST_WEIGHT = 10.0
+_KEPT_TOGETHER = 12
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,14 @@ def epoch_of(programs: Sequence[Encoded], rng: np.random.Generator) -> list[list
 
 
 def plain_batches(programs: Sequence[Encoded], size: int, rng: np.random.Generator | None) -> list[list[Choice]]:
-    """Every sequence once; shuffled, if there is an `rng`."""
-    choices = [(program, number) for program in programs for number in range(len(program.labels))]
-    choices = [choices[number] for number in rng.permutation(len(choices))] if rng else choices
+    """Every sequence once. With an `rng` they are shuffled, though a few of a program stay together to share blocks."""
+    order = rng.permutation if rng else np.arange
+    groups = [
+        [(program, number) for number in numbers.tolist()]
+        for program in programs
+        for numbers in np.array_split(order(len(program.labels)), len(program.labels) // _KEPT_TOGETHER + 1)
+    ]
+    choices = [choice for number in order(len(groups)) for choice in groups[number]]
     return [choices[start : start + size] for start in range(0, len(choices), size)]
 
 
