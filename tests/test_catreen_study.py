@@ -37,10 +37,12 @@ def test_the_quick_study_writes_every_table_and_counts_instructions_right(tmp_pa
 
 
 def test_table_three_has_the_papers_sizes():
-    trials = plan.table_three(plan.FULL)
+    best = {plan.CATREEN: ("sMAPE", "adam", "1e-4"), plan.ITHEMAL: ("MAPE", "sgd", "1e-3")}
+    trials = plan.table_three(plan.FULL, best)
     assert (plan.FULL.sequences, len(trials)) == ((10_000, 2000, 1000), 9)
     catreen = trials[plan.CATREEN, 2].settings
     assert (catreen.embedding, catreen.sequence_width, catreen.epochs, catreen.learning_rate) == (512, 256, 20, 1e-4)
+    assert (trials[plan.TUNED, 0].settings.optimiser, trials[plan.TUNED, 0].settings.sequence_width) == ("sgd", 0)
 
 
 def test_no_package_is_in_two_splits():

@@ -61,4 +61,4 @@ class Page:
 
 
 def _cell(value: object) -> str:
-    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
+    return str(round(value, 3)) if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from firmsight.lab.catreen_study.baselines import MCA
-from firmsight.lab.catreen_study.plan import ABLATION, CATREEN, FULL, LOSSES, OPTIMISERS, RATES, TUNED, UNTUNED
+from firmsight.lab.catreen_study.plan import ABLATION, CATREEN, FULL, ITHEMAL, LOSSES, OPTIMISERS, RATES, TUNED, UNTUNED
 from firmsight.lab.catreen_study.study import COUNTING, MLP, STATIC_PIPELINE, Study
 from firmsight.lab.instruction_mix import CLASSES
 from firmsight.lab.page import Page
@@ -14,7 +14,7 @@ from firmsight.lab.page import Page
 _PAPER_CONTEXTS = {0: 22, 1: 22, 5: 19, 10: 17.5, 20: 17.5, 100: 18}
 _PAPER_GRID = {
     CATREEN: (18, 18, 19, 11, 13, 17, 12, 16, 17, 11, 10, 13),
-    "Ithemal": (39, 24, 38, 18, 17, 21, 20, 27, 28, 25, 25, 25),
+    ITHEMAL: (39, 24, 38, 18, 17, 21, 20, 27, 28, 25, 25, 25),
 }
 _PAPER_BLOCKS = {MLP: 28.8, UNTUNED: 27.4, TUNED: 13.9, CATREEN: 11.4}
 _PAPER_RUNS = {MLP: 62.2, TUNED: 22.8, CATREEN: 16.5}
@@ -46,7 +46,8 @@ def _introduce(page: Page, study: Study) -> None:
         + "Their context is 20 blocks, outside table I. A block can take no cycle, so MAPE divides by at least 1.",
         f"In place of MiBench and PolyBench there are {len(study.runs)} builds of programs, from {packages} packages "
         "that no model trained on. A network sums a second output, the mean, over a whole run.",
-        "The paper gives no batch size, and trained each network for four days. Ours take batches of 64, and minutes.",
+        "The paper gives no batch size, and trained each network for four days. Ours take minutes, in batches "
+        "of 64 that hold up to 12 sequences of one program together.",
     )
 
 
@@ -71,7 +72,8 @@ def _contexts(page: Page, study: Study) -> None:
 def _grid(page: Page, study: Study) -> None:
     page.section(
         "Table II: loss, optimiser and learning rate",
-        f"MAPE in percent on the validation sequences, with networks {study.scale.sweep_width} wide. "
+        f"MAPE in percent on the validation sequences, with networks {study.scale.sweep_width} wide, at the best "
+        f"of {study.scale.sweep_epochs} epochs. "
         "The adaptive rate falls from 0.01 to 0.0001, tenfold an epoch. SGD has a momentum of 0.9.",
     )
     order = pd.MultiIndex.from_product([LOSSES, OPTIMISERS, RATES], names=["loss", "optimiser", "rate"])
@@ -88,8 +90,9 @@ def _blocks(page: Page, study: Study) -> None:
     table = by_model.mean().sort_values("mape", ascending=False)
     page.section(
         "Table III: synthetic blocks",
-        f"Networks {study.scale.width} wide, with the settings that the paper found best. Each figure is a mean over "
-        f"{study.scale.seeds} seeds. {_gain(table['mape'])} The paper finds 18%.",
+        f"Networks {study.scale.width} wide, at the best of {study.scale.epochs} epochs. CATREEN and tuned Ithemal "
+        f"take their best rows of table II: ({', '.join(study.best[CATREEN])}) and ({', '.join(study.best[ITHEMAL])}).",
+        f"Each figure is a mean over {study.scale.seeds} seed(s). {_gain(table['mape'])} The paper finds 18%.",
     )
     columns = {
         "MAPE %": 100 * table["mape"],
@@ -144,7 +147,8 @@ def _mixes(page: Page, study: Study) -> None:
 def _ablation(page: Page, study: Study) -> None:
     page.section(
         "Beyond the paper",
-        "Each row adds one step to the row above, and trains on every sequence of its programs. Errors are in percent, "
+        "Each row adds one step to the row above, and trains on every sequence of its programs for "
+        f"{study.scale.ablation_epochs} epochs, which is fewer than the shipped models had. Errors are in percent, "
         "on single executions that no model saw. Coverage is the share of real blocks inside the 90% interval.",
         f"The last row, {STATIC_PIPELINE}, is no step: it is the cycle model given the same 20 blocks, and no run.",
     )

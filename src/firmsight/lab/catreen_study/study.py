@@ -41,6 +41,7 @@ class Study:
     scale: Scale
     contexts: pd.DataFrame
     grid: pd.DataFrame
+    best: dict[str, plan.Choice]
     blocks: pd.DataFrame
     runs: pd.DataFrame  # the signed error of each model on each program
     inference: pd.DataFrame
@@ -56,9 +57,13 @@ def study_catreen(
     report("Labelling programs")
     datasets = _datasets(scale, real, board, folder, pool)
     drawn = draw(datasets[plan.PLAIN], scale.sequences)
-    one, two, three, steps = plan.table_one(scale), plan.table_two(scale), plan.table_three(scale), plan.ablation(scale)
+    one, two, steps = plan.table_one(scale), plan.table_two(scale), plan.ablation(scale)
     trials = Trials(folder, datasets, drawn, board)
-    trials.run([*steps.values(), *three.values(), *one.values(), *two.values()], pool, report)
+    trials.run([*steps.values(), *one.values(), *two.values()], pool, report)
+    grid = {key: trials.scores(each, "validation")["mape"] for key, each in two.items()}
+    best = dict(sorted(grid, key=grid.__getitem__, reverse=True))  # of a model's choices, the last stays
+    three = plan.table_three(scale, best)
+    trials.run(three.values(), pool, report)
 
     report("Scoring the baselines")
     mlps = [Mlp(drawn["train"], seed) for seed in range(scale.seeds)]
@@ -80,9 +85,10 @@ def study_catreen(
         scale=scale,
         contexts=pd.DataFrame({"context": key, **trials.scores(each, "test")} for key, each in one.items()),
         grid=pd.DataFrame(
-            [(*key, trials.scores(each, "validation")["mape"]) for key, each in two.items()],
+            [(model, *choice, mape) for (model, choice), mape in grid.items()],
             columns=["model", "loss", "optimiser", "rate", "mape"],
         ),
+        best=best,
         blocks=pd.DataFrame(blocks),
         runs=pd.DataFrame(_run_errors(program, run, baselines) for program, run in runs),
         inference=pd.DataFrame({"model": name, **_milliseconds(each, drawn["test"])} for name, each in timed.items()),
