@@ -57,7 +57,8 @@ def test_a_dataset_of_the_first_format_opens():
 
 
 @pytest.mark.parametrize(
-    ("model", "then"), [("model-v1", [1184, 1180, 1163, 1228]), ("model-v2", [615, 616, 613, 979])]
+    ("model", "then"),
+    [("model-v1", [1184, 1180, 1163, 1228]), ("model-v2", [615, 616, 613, 979]), ("model-v3", [523, 524, 523, 913])],
 )
 def test_a_model_of_each_format_predicts_what_it_did(model, then):
     # Long blocks, so that rounding to whole cycles hides little.
@@ -65,13 +66,14 @@ def test_a_model_of_each_format_predicts_what_it_did(model, then):
     assert predict_cycles([loop, loop, loop, end], model=DATA / model) == pytest.approx(then, abs=1)
 
 
-def test_a_dataset_of_the_second_format_opens():
+@pytest.mark.parametrize(("version", "steps", "cycles"), [(2, 17_011, 101_513), (3, 17_336, 105_367)])
+def test_a_dataset_with_stretches_opens(version, steps, cycles):
     need("pyarrow")
     from firmsight.lab.timing_dataset import load_dataset
 
-    programs = load_dataset(DATA / "dataset-v2.parquet").programs
-    assert sum(len(stretch) for each in programs for stretch in each.stretch_arrivals) == 17_011
-    assert sum(sum(stretch) for each in programs for stretch in each.stretch_cycles) == 101_513
+    programs = load_dataset(DATA / f"dataset-v{version}.parquet").programs
+    assert sum(len(stretch) for each in programs for stretch in each.stretch_arrivals) == steps
+    assert sum(sum(stretch) for each in programs for stretch in each.stretch_cycles) == cycles
     assert all(len(each.placed_blocks()) == len(each.blocks) > 0 for each in programs)
 
 

@@ -14,7 +14,7 @@ from firmsight import FirmsightError, predict_cycles
 from firmsight.analysis.models import passage_timer
 from firmsight.boards.catalogue import load_board
 from firmsight.firmware.assembly import parse
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.isa import Flow, Kind
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.settings import PRESETS, Settings
 from firmsight.timing.learned.card import STAGES, read_card, shipped_folder
@@ -66,6 +66,14 @@ def test_a_dataset_covers_both_compilers_and_holds_true_basic_blocks(tmp_path):
     assert all(parse(text).flow is Flow.NEXT for each in made.programs for block in each.blocks for text in block[:-1])
     alone = labelling.label_program(Recipe("cortex-m7", 13, 0, 6, DEFAULT_MIX), M7, (GCC, "zig"), 7)
     assert (alone.sequences, alone.median_cycles) == (made.programs[7].sequences, made.programs[7].median_cycles)
+
+
+@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m3", "cortex-m4", "cortex-m7"])
+@pytest.mark.seeds(2, 50)
+def test_random_assembly_runs_to_its_end_on_each_core(core, seed):
+    program = labelling.label_assembly(Recipe(core, 0, 0, 6, {}), load_board(core), "zig", seed)
+    assert program.split == "train" and sum(map(len, program.blocks)) > 100
+    assert all(parse(text).kind is not Kind.UNKNOWN for block in program.blocks for text in block)
 
 
 def test_labels_are_the_median_and_mean_of_each_distinct_sequence():
@@ -123,6 +131,7 @@ def test_interrupted_training_resumes_to_the_same_model(dataset, tmp_path):
         train(dataset, tmp_path / "resumed", start_from=str(tmp_path / "whole"))
 
 
+@torch.no_grad()  # or it may work in half precision
 def test_onnx_runtime_gives_what_pytorch_does(dataset):
     folder, program = shipped_folder("catreen", "cortex-m7"), dataset.programs[0]
     card = read_card(folder)
@@ -133,7 +142,7 @@ def test_onnx_runtime_gives_what_pytorch_does(dataset):
     runtime = passage_timer("catreen", M7)
     vectors = runtime.encode([[parse(text) for text in block] for block in program.blocks])
     predicted = runtime.cycles_per_instruction(program.sequences, vectors)
-    assert predicted == pytest.approx(last_steps(network(batch)[0], batch.sequences).detach().numpy(), rel=1e-3)
+    assert predicted == pytest.approx(last_steps(network(batch)[0], batch.sequences).numpy(), rel=1e-3)
 
 
 def test_fine_tuning_starts_from_the_shipped_model(dataset, tmp_path):

@@ -1,8 +1,9 @@
 """The network behind `learned`: what it is told, and that it learns."""
 
 import random
-from collections import deque
+import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from firmsight.analysis.models import passage_timer
 from firmsight.analysis.sequences import lay_out
 from firmsight.boards.catalogue import load_board
 from firmsight.lab.settings import PRESETS
-from firmsight.timing.learned.arrivals import FEATURES, Arrivals
+from firmsight.timing.learned.arrivals import FEATURES, Arrivals, with_surprises
 from firmsight.timing.learned.network import MEAN
 from firmsight.timing.learned.rich_tokens import rich_tokens
 from firmsight.timing.learned.windows import WindowMemo, window_hashes
@@ -23,6 +24,8 @@ need("torch", "gensim", "pyarrow", "onnx", "safetensors")
 import torch  # noqa: E402
 
 from firmsight.lab import executions, training  # noqa: E402
+from firmsight.lab.checkpoint import CHECKPOINT_FILE  # noqa: E402
+from firmsight.lab.losses import cost_loss  # noqa: E402
 from firmsight.lab.rich.course import RichCourse  # noqa: E402
 from firmsight.lab.rich.network import TransformerLayer  # noqa: E402
 from firmsight.lab.stretches import LEAD_IN, choose_stretches  # noqa: E402
@@ -57,21 +60,48 @@ def test_tokens_see_a_load_of_what_the_block_before_stored(between, offset, is_s
     assert ("<stored 2 back>" in load) == is_same_word
 
 
+def random_run(blocks):
+    """Half of its branches fall through, and many of the others keep their target."""
+    table, rng = lay_out([f"movw r0, #{number}; bne .L1" for number in range(blocks)]), random.Random(blocks)
+    path = [0]
+    while len(path) < 1500:
+        path.append(rng.choice([path[-1] + 1, path[-1] + 1, path[-1] * 7, rng.randrange(blocks)]) % blocks)
+    return table, np.array(path, np.int32)
+
+
 @pytest.mark.parametrize("blocks", [3, 40, 300])
 def test_arrivals_are_what_a_search_of_the_path_finds(blocks):
-    table = lay_out([f"movw r0, #{number}; bne .L1" for number in range(blocks)])
-    path, follower = np.random.default_rng(blocks).integers(0, blocks, 1500, np.int32), Arrivals()
+    (table, path), follower = random_run(blocks), Arrivals()
     features = FEATURES[np.concatenate([follower.along(table, part) for part in np.split(path, [1, 700])])]
-    tables = [deque(maxlen=size) for size in (32, 64, 128)]
     for at in range(1, len(path)):
         earlier = np.flatnonzero(path[: at - 1] == path[at - 1])[::-1][:4]
         is_same = (path[earlier + 1] == path[at]).tolist()
         assert np.flatnonzero(features[at, :4]).tolist() == [age for age, same in enumerate(is_same) if same]
         assert np.flatnonzero(features[at, 4:8]).tolist() == [age for age, same in enumerate(is_same) if not same]
-        assert features[at, 8:].tolist() == [*(path[at - 1] in each for each in tables), 0]
-        for each in tables:
-            if path[at] != path[at - 1] + 1 and path[at - 1] not in each:
-                each.append(path[at - 1])
+    for column, size in enumerate((32, 64, 128)):
+        assert features[1:, [8 + column, 12 + column]].tolist() == list(held_and_surprised(path.tolist(), size))
+
+
+def held_and_surprised(path, size):
+    entries = {}  # the oldest first
+    for branch, to in pairwise(path):
+        is_taken = to != branch + 1
+        if branch in entries:
+            counter, target = entries[branch]
+            yield [True, to != (target if counter >= 2 else branch + 1)]
+            entries[branch] = (min(counter + 1, 3), to) if is_taken else (max(counter - 1, 0), target)
+        else:
+            yield [False, False]
+            if is_taken:
+                entries = dict([*entries.items(), (branch, (2, to))][-size:])
+
+
+def test_arrivals_that_were_stored_without_counters_get_them():
+    table, path = random_run(40)
+    arrivals = Arrivals().along(table, path)
+    older = np.array([np.argmax((FEATURES[:, :12] == FEATURES[each, :12]).all(axis=1)) for each in arrivals], np.int16)
+    assert FEATURES[arrivals, 12:].any() and not FEATURES[older, 12:].any()
+    assert (FEATURES[with_surprises(older, table, path)] == FEATURES[arrivals]).all()
 
 
 def test_a_passage_knows_nothing_of_the_one_before():
@@ -116,11 +146,32 @@ def test_it_learns_and_its_files_give_what_pytorch_does(dataset, tmp_path, trans
     training.fit(data, tmp_path, settings, None, "test", lambda _, error: errors.append(error))
     assert errors[-1] < 0.75 * errors[0]
     course = RichCourse(data, settings, tmp_path)
-    outputs, cycles, _ = course._predict(course._training, np.array([0]), None)
+    outputs, cycles, *_ = course._predict(course._training, np.array([0]), None)
     (first,) = executions.executions_of(data.programs[:1])
     first = replace(first, ends=LEAD_IN + np.arange(len(cycles)))
     stored = executions.outputs_in_run(passage_timer(tmp_path, M7), first)
     assert stored == pytest.approx(outputs[:, 0].clamp(min=0).detach().numpy(), abs=1e-3)
+
+
+def test_costs_are_right_if_one_total_of_each_block_follows_its_instructions():
+    blocks, totals = [[9, 1, 0], [5, 3]], torch.tensor([[1.0, 0.0], [2.0, 0.0], [2.0, 1.0], [0.0, 4.0], [1.0, 7.0]])
+    assert cost_loss(totals, blocks) == 0
+    assert cost_loss(totals[:, :1], blocks) == 2 / 4
+
+
+def test_training_goes_on_from_a_model_without_counters(dataset, tmp_path):
+    training.fit(dataset, tmp_path, replace(TINY, epochs=1, learning_rate=0), DATA / "model-v2", "test", print)
+    (run,) = executions.executions_of(dataset.split("test"))
+    before, after = (executions.outputs_in_run(passage_timer(each, M7), run) for each in (DATA / "model-v2", tmp_path))
+    assert after == pytest.approx(before, abs=1e-3)
+
+
+def test_a_checkpoint_without_counters_resumes(dataset, tmp_path):
+    shutil.copy(DATA / "checkpoint-for-model-v2.safetensors", tmp_path / CHECKPOINT_FILE)
+    widths = dict.fromkeys(("embedding", "instruction_width", "block_width", "sequence_width", "dense_width"), 4)
+    epochs = []
+    training.fit(dataset, tmp_path, replace(TINY, epochs=2, **widths), None, "test", lambda at, _: epochs.append(at))
+    assert epochs == [2]
 
 
 def test_a_run_is_priced_alike_however_it_is_cut_into_chunks(dataset):

@@ -36,6 +36,9 @@ MixOption = Annotated[
 Real = Annotated[
     str | None, typer.Option(metavar="packages|DIR", help="Add real programs: those of our packages, or of a folder.")
 ]
+Assembly = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Add so many programs of random assembly, to train on.")
+]
 Size = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Default: the preset's.")]
 
 
@@ -75,18 +78,20 @@ def timing(
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
     real: Real = None,
+    assembly: Assembly = 0,
     work: options.Work = options.CORPUS,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Label the basic blocks of generated and real programs, in their contexts, with the pipeline model."""
-    _make_dataset(output, board, programs, seed, mix, real, work, Workers(jobs, scheduler), context, cc)
+    _make_dataset(output, board, programs, assembly, seed, mix, real, work, Workers(jobs, scheduler), context, cc)
 
 
 def _make_dataset(
     output: Path,
     board: str | None,
     programs: int,
+    assembly: int,
     seed: int,
     mix: list[str] | None,
     real: str | None,
@@ -103,11 +108,12 @@ def _make_dataset(
     from firmsight.toolchain.compilers import BUNDLED, GCC
 
     target = load_board(board)
-    recipe = Recipe(target.name, programs, seed, context, parse_mix(mix or ()))
+    recipe = Recipe(target.name, programs, seed, context, parse_mix(mix or ()), assembly)
     with options.progress_bar("{task.completed}/{task.total}") as bar, needing_lab(), workers.pool() as pool:
         built = real_programs(real, target, work, pool) if real else []
         labelled = label_programs(recipe, target, tuple(cc or (GCC, BUNDLED)), built, pool)
-        dataset = TimingDataset(recipe, list(bar.track(labelled, programs + len(built), description="Labelling")))
+        count = programs + assembly + len(built)
+        dataset = TimingDataset(recipe, list(bar.track(labelled, count, description="Labelling")))
     save_dataset(dataset, output)
     sequences = sum(len(program.sequences) for program in dataset.programs)
     typer.echo(f"Wrote {sequences:,} sequences from {len(dataset.programs):,} programs to {output}.")
@@ -124,6 +130,7 @@ def train(
     ] = None,
     programs: Annotated[int, typer.Option(min=13, metavar="N", help="With --board: how many to generate.")] = 2600,
     real: Real = None,
+    assembly: Assembly = 0,
     preset: Annotated[Preset, typer.Option(help="The network, its sizes and its training.")] = Preset.DEFAULT,
     embedding: Size = None,
     instruction_width: Size = None,
@@ -136,7 +143,10 @@ def train(
     mape_share: Annotated[
         float | None,
         typer.Option(
-            min=0, max=1, metavar="SHARE", help="Of the epochs, the last that minimise MAPE. Default: the preset's."
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help="Of the epochs, the last that minimise MAPE of whole blocks. Default: the preset's.",
         ),
     ] = None,
     seed: Seed = 0,
@@ -150,15 +160,14 @@ def train(
         from firmsight.lab.timing_dataset import load_dataset
     from firmsight.boards.catalogue import load_board
 
-    if not (dataset or board) or (dataset and real):
-        raise typer.BadParameter("give either a dataset, or --board and any --real to make one.")
+    if not (dataset or board) or (dataset and (real or assembly)):
+        raise typer.BadParameter("give either a dataset, or --board and any --real and --assembly to make one.")
     if dataset is None:
         mix = [LIKE_REAL] if preset is Preset.LEARNED else []
-        name = "-".join(
-            [Path(board or "").stem, str(programs), str(seed), *mix, *filter(None, [Path(real or "").name])]
-        )
+        added = filter(None, [Path(real or "").name, assembly])
+        name = "-".join(map(str, [Path(board or "").stem, programs, seed, *mix, *added]))
         if not (dataset := output / f"{name}.parquet").exists():
-            _make_dataset(dataset, board, programs, seed, mix, real, options.CORPUS, Workers())
+            _make_dataset(dataset, board, programs, assembly, seed, mix, real, options.CORPUS, Workers())
     chosen = {
         "embedding": embedding,
         "instruction_width": instruction_width,

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing
 from firmsight.lab.settings import Settings
+from firmsight.lab.stored_networks import set_weights, widened
 
 FORMAT = "firmsight.checkpoint/1"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -38,11 +39,12 @@ def resume(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimize
         raise FirmsightError(f"{path} is damaged. Delete it to train from the start.") from error
     if notes.get("format") != FORMAT or not _is_same_job(json.loads(notes["job"]), job):
         raise FirmsightError(f"{path} belongs to other data or settings. Delete it, or train into another folder.")
-    network.load_state_dict({key[1]: tensor for key, tensor in tensors.items() if key[0] == "network"})
+    set_weights(network, {key[1]: tensor for key, tensor in tensors.items() if key[0] == "network"})
     state: dict[int, dict[str, torch.Tensor]] = {}
+    parameters = list(network.parameters())
     for key, tensor in tensors.items():
         if key[0] == "optimiser":
-            state.setdefault(int(key[1]), {})[key[2]] = tensor
+            state.setdefault(int(key[1]), {})[key[2]] = widened(tensor, parameters[int(key[1])])
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     errors: list[float] = json.loads(notes["errors"])
     return errors
@@ -50,4 +52,5 @@ def resume(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimize
 
 def _is_same_job(stored: dict[str, Any], job: dict[str, Any]) -> bool:
     """A setting that is newer than the checkpoint had its default."""
-    return stored | {"settings": asdict(Settings()) | stored["settings"]} == job
+    defaults = {"settings": asdict(Settings()), "data": {"assembly": 0}}
+    return stored | {name: values | stored[name] for name, values in defaults.items()} == job

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,12 +14,18 @@ from firmsight.analysis.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.assembly import parse
-from firmsight.lab.executions import Executions, coverage, executions_of, outputs_in_run, relative_errors, sequences_in
+from firmsight.lab.executions import (
+    Executions,
+    block_keys,
+    coverage,
+    executions_of,
+    outputs_in_run,
+    relative_errors,
+    sequences_in,
+)
 from firmsight.lab.timing_dataset import ProgramSamples, TimingDataset, load_dataset
 from firmsight.timing.learned.network import MEDIAN
 from firmsight.timing.learned.rich import RichNetwork
-from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.model import Passage, PassageTimer
 
 
@@ -132,11 +137,6 @@ def _run_error(program: Path, model: str, board: str | None) -> RunError:
     return RunError(str(program), reference.cycles, predicted.cycles, predicted.cycles / reference.cycles - 1)
 
 
-@lru_cache(maxsize=1 << 20)
-def _key_of_instruction(text: str) -> int:
-    return hash(tokens_of(parse(text)))
-
-
 def _keys(program: ProgramSamples) -> list[int]:
-    blocks = [hash(tuple(map(_key_of_instruction, block))) for block in program.blocks]
+    blocks = block_keys(program)
     return [hash(tuple(blocks[number] for number in sequence)) for sequence in program.sequences]

@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firmsight.firmware.assembly import parse
 from firmsight.firmware.instruction import Block
 from firmsight.lab.stretches import LEAD_IN
 from firmsight.lab.timing_dataset import ProgramSamples
 from firmsight.timing.learned.rich import Predictor, RichNetwork, interval
 from firmsight.timing.learned.stages import Vectors
+from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.learned.windows import window_hashes
 from firmsight.timing.model import Passage
 
@@ -73,9 +76,18 @@ def relative_errors(predicted: NDArray[np.float32], cycles: NDArray[np.float32])
     return np.asarray(np.abs(predicted - cycles) / cycles.clip(min=1))
 
 
+def block_keys(program: ProgramSamples) -> list[int]:
+    """Blocks are told apart by CATREEN's tokens, so that other addresses or constants do not make one new."""
+    return [hash(tuple(map(_key_of_instruction, block))) for block in program.blocks]
+
+
+@lru_cache(maxsize=1 << 20)
+def _key_of_instruction(text: str) -> int:
+    return hash(tokens_of(parse(text)))
+
+
 def _scored(program: ProgramSamples) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
     """The steps that have a whole lead-in, and for each a key of its sequence that holds in any program."""
-    # Operands that are addresses differ from one program to the next.
-    blocks = np.array([hash(tuple(text.partition("#0x")[0] for text in block)) for block in program.blocks])
+    blocks = np.array(block_keys(program))
     steps = np.flatnonzero(np.concatenate([np.arange(len(each)) for each in program.stretches]) >= LEAD_IN)
     return steps, window_hashes(blocks[np.concatenate(program.stretches)], CONTEXT)[steps - CONTEXT]

@@ -18,6 +18,7 @@ from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.firmware.instruction import Block
+from firmsight.lab.generator.assembly import generate_assembly
 from firmsight.lab.generator.program import generate
 from firmsight.lab.real_programs import RealProgram
 from firmsight.lab.stretches import LEAD_IN, choose_stretches
@@ -77,25 +78,41 @@ class BlockLog:
 def label_programs(
     recipe: Recipe, board: Board, compilers: tuple[str, ...], real: Sequence[RealProgram], pool: Executor
 ) -> Iterator[ProgramSamples]:
-    """Yield the generated programs in order, then the real ones. The result does not depend on the pool."""
+    """Yield those of C in order, then of assembly, then the real ones. The result does not depend on the pool."""
     for name in compilers:
         find_compiler(name)  # so that a missing one is reported before any work
     yield from pool.map(partial(label_program, recipe, board, compilers), range(recipe.programs))
+    yield from pool.map(partial(label_assembly, recipe, board, compilers[0]), range(recipe.assembly))
     yield from pool.map(partial(label_real_program, board, recipe.context), real)
 
 
 def label_program(recipe: Recipe, board: Board, compilers: tuple[str, ...], number: int) -> ProgramSamples:
     builds = list(product(LEVELS, compilers))
     seed, (level, cc) = recipe.seed + number, builds[number % len(builds)]
+    samples = _label_source(f"seed-{seed}.c", generate(seed, recipe.mix), recipe, board, cc, [level])
+    return replace(samples, optimisation=level, split=_split_of(number))
+
+
+def label_assembly(recipe: Recipe, board: Board, cc: str, number: int) -> ProgramSamples:
+    """It is only for training: errors on it would say little of any user's code."""
+    seed = recipe.seed + number
+    return replace(
+        _label_source(f"assembly-{seed}.s", generate_assembly(seed, board), recipe, board, cc), split="train"
+    )
+
+
+def _label_source(
+    name: str, text: str, recipe: Recipe, board: Board, cc: str, flags: Sequence[str] = ()
+) -> ProgramSamples:
     with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
-        source, image = Path(folder) / "program.c", Path(folder) / "program.elf"
-        source.write_text(generate(seed, recipe.mix))
-        build([source], image, board, find_compiler(cc), [level, "-g0", "-w"])
-        firmware = load_elf(image, name=f"the program of seed {seed}")
+        source, image = Path(folder) / name, Path(folder) / "program.elf"
+        source.write_text(text)
+        build([source], image, board, find_compiler(cc), [*flags, "-g0", "-w"])
+        firmware = load_elf(image, name=f"the generated program {name}")
     run = steady_state(firmware, board)
     stretches = choose_stretches(run.path, run.first, _STRETCHES_OF_GENERATED)
     samples = _samples(run, np.arange(run.first + SHORTEST_SEQUENCE - 1, len(run.path)), stretches, recipe.context)
-    return replace(samples, name=f"seed-{seed}", compiler=cc, optimisation=level, split=_split_of(number))
+    return replace(samples, name=source.stem, compiler=cc)
 
 
 def label_real_program(board: Board, context: int, program: RealProgram) -> ProgramSamples:

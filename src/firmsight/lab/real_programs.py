@@ -24,7 +24,7 @@ OUR_PACKAGES = "packages"
 PACKAGES = {
     "train": ("zlib", "mbedtls", "lwip", "cjson", "speex", "pyerfa"),
     "validation": ("heatshrink2", "libgsm", "kissfft", "libyaml"),
-    "test": ("cmsisdsp", "littlefs-python", "lz4", "pymonocypher", "pythondata-cpu-ibex", "cminpack"),
+    "test": ("cmsisdsp", "littlefs-python", "lz4", "pymonocypher", "pythondata-cpu-ibex", "cminpack", "lzo2"),
 }
 LEVELS = ("-O2", "-Os")
 

@@ -16,7 +16,8 @@ class Settings:
     learning_rate: float = 4e-3
     decay: bool = True  # whether the rate falls to zero along a cosine
     weight_decay: float = 0.03
-    mape_share: float = 0.6  # of the epochs, the last, that minimise MAPE in place of sMAPE
+    # Of the epochs, the last: CATREEN minimises MAPE in place of sMAPE, and the rich network drops instruction_loss.
+    mape_share: float = 0.6
     tune_embedding: bool = True
     instruction_loss: float = 1.0  # the weight of a label for each instruction, which the paper does without
     seed: int = 0

@@ -50,4 +50,13 @@ def load_weights(network: torch.nn.Module, folder: Path) -> None:
     for name in STAGES:
         stored = onnx.load(folder / f"{name}.onnx", load_external_data=False).graph.initializer
         weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
-        network.get_submodule(name).load_state_dict(weights)
+        set_weights(network.get_submodule(name), weights)
+
+
+def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
+    network.load_state_dict({name: widened(weights[name], own) for name, own in network.state_dict().items()})
+
+
+def widened(stored: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """A network from before the arrivals had counters is one that gives them no weight."""
+    return torch.nn.functional.pad(stored, (0, like.shape[1] - stored.shape[1])) if stored.ndim == 2 else stored

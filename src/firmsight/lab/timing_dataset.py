@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,8 +14,10 @@ from firmsight.errors import FirmsightError
 from firmsight.files import replacing, require_file
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.instruction import Block
+from firmsight.timing.learned.arrivals import with_surprises
 
-FORMAT = "firmsight.timing-dataset/2"
+FORMAT = "firmsight.timing-dataset/3"
+_SECOND_FORMAT = "firmsight.timing-dataset/2"  # its arrivals have no counters
 _FIRST_FORMAT = "firmsight.timing-dataset/1"  # it lacks the fields that have defaults
 SPLITS = ("train", "validation", "test")
 
@@ -55,6 +58,7 @@ class Recipe:
     seed: int
     context: int
     mix: dict[str, float]
+    assembly: int = 0  # programs of random assembly, beside those of C
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,15 @@ def load_dataset(path: Path) -> TimingDataset:
         ) from error
     metadata = table.schema.metadata or {}
     found = metadata.get(b"format", b"none").decode(errors="replace")
-    if found not in (FORMAT, _FIRST_FORMAT):
+    if found not in (FORMAT, _SECOND_FORMAT, _FIRST_FORMAT):
         raise FirmsightError(f"{path} has the format {found}, and this release reads {FORMAT}.")
-    return TimingDataset(
-        Recipe(**json.loads(metadata[b"recipe"])), [ProgramSamples(**row) for row in table.to_pylist()]
-    )
+    programs = [ProgramSamples(**row) for row in table.to_pylist()]
+    if found == _SECOND_FORMAT:
+        programs = list(map(_with_counters, programs))
+    return TimingDataset(Recipe(**json.loads(metadata[b"recipe"])), programs)
+
+
+def _with_counters(program: ProgramSamples) -> ProgramSamples:
+    table, stretches = program.placed_blocks(), zip(program.stretch_arrivals, program.stretches, strict=True)
+    arrivals = [with_surprises(np.array(older, np.int16), table, np.array(path, np.int32)) for older, path in stretches]
+    return replace(program, stretch_arrivals=[each.tolist() for each in arrivals])

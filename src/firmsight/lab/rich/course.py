@@ -12,6 +12,7 @@ from torch import Tensor
 
 from firmsight.errors import FirmsightError
 from firmsight.lab.executions import coverage, executions_of, outputs_in_run
+from firmsight.lab.losses import cost_loss
 from firmsight.lab.rich.network import RichModel
 from firmsight.lab.rich.pieces import Pieces, cut_into_pieces
 from firmsight.lab.settings import Settings
@@ -54,7 +55,7 @@ class RichCourse:
         return self._draw(self._training, rng)
 
     def loss(self, batch: NDArray[np.int64], is_late: bool) -> Tensor:
-        outputs, cycles, weights = self._predict(self._training, batch, np.random.default_rng(batch))
+        outputs, cycles, weights, of_costs = self._predict(self._training, batch, np.random.default_rng(batch))
         median, mean = outputs[..., MEDIAN], outputs[..., MEAN]
         # The last two are scaled by the prediction, not the label, or they would err low as the first does.
         usual, miss = mean.detach().clamp(min=1), cycles - median.detach()
@@ -62,12 +63,14 @@ class RichCourse:
             miss - outputs[..., ABOVE], (1 + COVERAGE) / 2
         )
         others = _MEAN_WEIGHT * (mean - cycles) ** 2 / (usual + 4) / usual.sqrt() + _INTERVAL_WEIGHT * ends / usual
-        return (((median - cycles).abs() / cycles.clamp(min=1) + others) * weights).sum() / weights.sum()
+        of_blocks = (((median - cycles).abs() / cycles.clamp(min=1) + others) * weights).sum() / weights.sum()
+        # An instruction's label is a mean over contexts, so it helps early and would mislead at the end.
+        return of_blocks if is_late else of_blocks + self.network.settings.instruction_loss * of_costs
 
     def validation_error(self) -> float:
         errors = []
         for batch in self._draw(self._validation, np.random.default_rng(0))[:_MOST_VALIDATION_BATCHES]:
-            outputs, cycles, weights = self._predict(self._validation, batch, None)
+            outputs, cycles, weights, _ = self._predict(self._validation, batch, None)
             error = (outputs[..., MEDIAN].round() - cycles).abs() / cycles.clamp(min=1)
             errors.append(float((error * weights).sum() / weights.sum()))
         return float(np.mean(errors))
@@ -95,8 +98,8 @@ class RichCourse:
 
     def _predict(
         self, pieces: Pieces, batch: NDArray[np.int64], rng: np.random.Generator | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The outputs, the labels and their weights, with a piece in each column."""
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The outputs, the labels and their weights, with a piece in each column; then the loss of the costs."""
         steps, numbers = pieces.steps[batch], self._numbers[pieces is self._validation]
         used = np.unique(steps["block"][steps["block"] >= 0])
         distinct, places = np.unique(np.concatenate([pieces.blocks[each] for each in used]), return_inverse=True)
@@ -111,9 +114,10 @@ class RichCourse:
             return torch.from_numpy(values.swapaxes(0, 1).copy()).to(device)
 
         rows = by_column(np.where(steps["block"] < 0, -1, np.searchsorted(used, steps["block"])))
-        outputs = self.network(instructions, blocks, rows, by_column(FEATURES[steps["arrival"]]))
-        weights = by_column(self._weights(steps))
-        return outputs, by_column(steps["cycles"][:, self.context :]).float(), weights / weights.sum(dim=0)
+        outputs, totals = self.network(instructions, blocks, rows, by_column(FEATURES[steps["arrival"]]))
+        cycles, weights = by_column(steps["cycles"][:, self.context :]).float(), by_column(self._weights(steps))
+        of_costs = cost_loss(totals, [pieces.instruction_cycles[each] for each in used])
+        return outputs, cycles, weights / weights.sum(dim=0), of_costs
 
     def _forget_some(self, instructions: list[tuple[int, ...]], rng: np.random.Generator) -> None:
         """Hide an operation, and more rarely its kind too, so that it can price one that it never met."""

@@ -141,11 +141,14 @@ class RichModel(nn.Module):
 
     def forward(
         self, instructions: list[tuple[int, ...]], blocks: list[list[int]], rows: Tensor, arrivals: Tensor
-    ) -> Tensor:
-        """`rows` has a path in each column, as places in `blocks`; -1 is for no block."""
-        vectors = last_steps(self.block.every_step(blocks, self.instruction.of_each(instructions)), blocks)
-        steps = nn.functional.embedding(rows + 1, nn.functional.pad(vectors, (0, 0, 1, 0)))
-        return self.sequence.every_step(torch.cat([steps, arrivals], dim=-1))
+    ) -> tuple[Tensor, Tensor]:
+        """The outputs, and the totals after each instruction of each block.
+
+        `rows` has a path in each column, as places in `blocks`; -1 is for no block.
+        """
+        states = self.block.every_step(blocks, self.instruction.of_each(instructions))
+        steps = nn.functional.embedding(rows + 1, nn.functional.pad(last_steps(states, blocks), (0, 0, 1, 0)))
+        return self.sequence.every_step(torch.cat([steps, arrivals], dim=-1)), states[:, -_TOTALS:]
 
     def examples(self) -> tuple[dict[str, Tensor], ...]:
         """What each stage takes."""

@@ -27,6 +27,7 @@ PIECE_STEP = np.dtype([("block", "i4"), ("arrival", "i2"), ("cycles", "i2"), ("w
 class Pieces:
     instructions: list[Tokens]
     blocks: list[NDArray[np.int32]]  # as places in `instructions`. Each is read after a certain other.
+    instruction_cycles: list[list[float]]  # for each of `blocks`
     steps: NDArray[np.void]  # a row of PIECE_STEP for each piece
 
     def vocabulary(self) -> Vocabulary:
@@ -37,7 +38,7 @@ class Pieces:
 def cut_into_pieces(programs: Sequence[ProgramSamples], context: int) -> Pieces:
     instructions: dict[Tokens, int] = {}
     blocks: list[NDArray[np.int32]] = []
-    parts = []
+    parts, instruction_cycles = [], []
     for program in (each for each in programs if each.stretches):
         table = program.placed_blocks()
         steps = _pieces_of(program, table, context)
@@ -48,8 +49,9 @@ def cut_into_pieces(programs: Sequence[ProgramSamples], context: int) -> Pieces:
         for before, block in distinct.view(np.int32).reshape(-1, 2).tolist():
             tokens = rich_tokens(None if before == NO_BLOCK else table[before], table[block])
             blocks.append(np.array([instructions.setdefault(each, len(instructions)) for each in tokens], np.int32))
+            instruction_cycles.append(program.instruction_cycles[block])
         parts.append(steps)
-    return Pieces(list(instructions), blocks, np.concatenate(parts))
+    return Pieces(list(instructions), blocks, instruction_cycles, np.concatenate(parts))
 
 
 def _pieces_of(program: ProgramSamples, table: list[Block], context: int) -> NDArray[np.void]:

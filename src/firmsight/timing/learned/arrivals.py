@@ -1,7 +1,8 @@
 """What the path so far says about the branch that leads to each block, as one small number.
 
-It is what any branch predictor goes by: where the branch went before, and whether a table of taken branches would still
-hold it. Tables of several sizes are tried, and the network finds out which of them matters.
+It is what any branch predictor goes by: where the branch went before, whether a table of taken branches would still
+hold it, and whether a two-bit counter there would be surprised. Tables of several sizes are tried, and the network
+finds out which of them matters.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ _ANSWERS = 3**_DEPTH
 _TABLE_SIZES = (32, 64, 128)  # each table replaces its oldest entry
 _TABLES = len(_TABLE_SIZES)
 _TABLES_UNKNOWN = 1 << _TABLES  # the bits below say which of them hold the branch
+_WITHOUT_SURPRISES = _ANSWERS * (_TABLES_UNKNOWN + 1)  # the arrivals at which no counter is surprised
+_WEAKLY_TAKEN, _STRONGLY_TAKEN = 2, 3
 
 _BLOCK = record(
     [
@@ -27,6 +30,8 @@ _BLOCK = record(
         ("end", "i8"),
         ("branches", "?"),
         ("evicted_at", "i8", (_TABLES,)),  # it stays until the table has made this many entries
+        ("counters", "i1", (_TABLES,)),
+        ("target", "i4"),  # the block that it led to when it was last taken
         ("went_to", "i4", (_DEPTH,)),  # the latest first
         ("went_at", "i8", (_DEPTH,)),  # 0 for never
     ]
@@ -35,13 +40,14 @@ _STATE = record([("time", "i8"), ("last", "i8"), ("entries_made", "i8", (_TABLES
 
 
 def _feature_table() -> NDArray[np.float32]:
-    held, answers = np.divmod(np.arange(_ANSWERS * (_TABLES_UNKNOWN + 1)), _ANSWERS)
+    surprised, held, answers = np.indices((1 << _TABLES, _TABLES_UNKNOWN + 1, _ANSWERS)).reshape(3, -1)
     digits = answers[:, None] // 3 ** np.arange(_DEPTH) % 3
-    table = np.hstack([digits == _SAME_WAY, digits == _OTHER_WAY, held[:, None] >> np.arange(_TABLES + 1) & 1])
+    bits = (each[:, None] >> np.arange(count) & 1 for each, count in ((held, _TABLES + 1), (surprised, _TABLES)))
+    table = np.hstack([digits == _SAME_WAY, digits == _OTHER_WAY, *bits])
     return np.pad(table, ((1, 0), (0, 0))).astype(np.float32)
 
 
-FEATURES = _feature_table()  # a row for each arrival, as a network takes it
+FEATURES = _feature_table()  # a row for each arrival, as a network takes it. Older ones take its first columns.
 
 
 class Arrivals:
@@ -70,6 +76,13 @@ class Arrivals:
         return arrivals
 
 
+def with_surprises(older: NDArray[np.int16], table: Sequence[Block], path: NDArray[np.int32]) -> NDArray[np.int16]:
+    """Arrivals that were stored before there were counters. Those are worked out from what was kept of the run."""
+    surprises = (Arrivals().along(table, path) - 1).clip(min=0) // _WITHOUT_SURPRISES
+    held = (older - 1).clip(min=0) // _ANSWERS
+    return np.asarray(older + (surprises & held) * _WITHOUT_SURPRISES, np.int16)
+
+
 @compiled
 def _follow(
     states: Records, blocks: Records, path: Records, is_first: Records, is_run: bool, arrivals: Records
@@ -81,8 +94,8 @@ def _follow(
             visible_from = state.time + 1
         elif state.time and branch.branches:
             is_taken = blocks[here].address != branch.end
-            held = _tables_holding(state, branch, is_taken) if is_run else _TABLES_UNKNOWN
-            arrivals[place] = 1 + _answers(branch, here, state.time, visible_from) + held * _ANSWERS
+            tables = _look_up(state, branch, here, is_taken) if is_run else _TABLES_UNKNOWN * _ANSWERS
+            arrivals[place] = 1 + _answers(branch, here, state.time, visible_from) + tables
         state.time, state.last = state.time + 1, here
 
 
@@ -99,13 +112,18 @@ def _answers(branch: Record, here: int, time: int, visible_from: int) -> int:
 
 
 @helper
-def _tables_holding(state: Record, branch: Record, is_taken: bool) -> int:
-    """A bit for each. If the branch is taken now, it then enters the others."""
-    held = 0
+def _look_up(state: Record, branch: Record, here: int, is_taken: bool) -> int:
+    """The tables' part of an arrival. If the branch is taken now, it then enters those that lack it."""
+    held = surprised = 0
     for table, size in enumerate(_TABLE_SIZES):
+        counter = branch.counters[table]
         if state.entries_made[table] < branch.evicted_at[table]:
             held |= 1 << table
+            surprised |= (is_taken != (counter >= _WEAKLY_TAKEN) or (is_taken and here != branch.target)) << table
+            branch.counters[table] = min(counter + 1, _STRONGLY_TAKEN) if is_taken else max(counter - 1, 0)
         elif is_taken:
             state.entries_made[table] += 1
-            branch.evicted_at[table] = state.entries_made[table] + size
-    return held
+            branch.evicted_at[table], branch.counters[table] = state.entries_made[table] + size, _WEAKLY_TAKEN
+    if is_taken:
+        branch.target = here
+    return int(held * _ANSWERS + surprised * _WITHOUT_SURPRISES)

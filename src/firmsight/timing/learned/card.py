@@ -12,7 +12,8 @@ from firmsight.files import read_file, write_file
 
 FORMAT = "firmsight.model/1"
 CORRECTION_FORMAT = "firmsight.correction/1"  # the same files, but what they give is added to the pipeline model
-RICH_FORMAT = "firmsight.model/2"  # with rich tokens, arrivals and an interval
+RICH_FORMAT = "firmsight.model/3"  # with rich tokens, arrivals and an interval
+_RICH_FORMATS = ("firmsight.model/2", RICH_FORMAT)  # the first has no counters in its arrivals
 CARD_FILE = "model.json"
 STAGES = ("instruction", "block", "sequence")
 CATREEN, LEARNED = "catreen", "learned"
@@ -54,12 +55,12 @@ def read_card(folder: Path) -> Card:
     path = folder / CARD_FILE
     try:
         stored = json.loads(read_file(path, _MOST_CARD_BYTES))
-        if stored["format"] not in (FORMAT, RICH_FORMAT, CORRECTION_FORMAT):
+        if stored["format"] not in (FORMAT, *_RICH_FORMATS, CORRECTION_FORMAT):
             raise FirmsightError(
                 f"{path} has the format {stored['format']}, and this release reads up to {RICH_FORMAT}."
             )
         stored["is_correction"] = stored["format"] == CORRECTION_FORMAT
-        stored["interval_scale"] = float(stored["interval_scale"]) if stored["format"] == RICH_FORMAT else None
+        stored["interval_scale"] = float(stored["interval_scale"]) if stored["format"] in _RICH_FORMATS else None
         card = Card(*(stored[field.name] for field in fields(Card)))
         return replace(card, context=int(card.context), history=int(card.history))
     except (ValueError, LookupError, TypeError) as error:

@@ -57,7 +57,7 @@ class RichNetwork(Network):
         outputs = np.empty((len(windows), self._sequence.width), np.float32)
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             part = slice(start, start + _WINDOWS_AT_ONCE)
-            steps = np.concatenate([vectors[windows[part].T], FEATURES[arrivals[part].T]], axis=-1)
+            steps = np.concatenate([vectors[windows[part].T], FEATURES[arrivals[part].T, : self.card.history]], axis=-1)
             outputs[part] = self._sequence.call(steps=steps)
         return outputs.clip(min=0)
 
