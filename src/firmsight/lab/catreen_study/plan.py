@@ -37,7 +37,7 @@ class Scale:
 
 
 FULL = Scale(
-    1300, (10_000, 2000, 1000), seeds=3, width=256, epochs=20, sweep_width=48, sweep_epochs=10, ablation_epochs=3
+    1300, (10_000, 2000, 1000), seeds=3, width=256, epochs=20, sweep_width=48, sweep_epochs=10, ablation_epochs=2
 )
 QUICK = Scale(26, (200, 50, 100), seeds=1, width=16, epochs=1, sweep_width=8, sweep_epochs=1, ablation_epochs=1)
 
