@@ -12,6 +12,7 @@ import pytest
 from conftest import DATA, EXAMPLES, function, need, printed
 
 from firmsight import estimate_blocks, predict_cycles
+from firmsight.analysis.models import passage_timer
 from firmsight.boards.catalogue import load_board
 from firmsight.timing.learned.card import SHIPPED_CORES, read_card, shipped_folder
 from firmsight.toolchain.build import load_program
@@ -84,9 +85,24 @@ def test_the_interval_holds_the_estimate_and_widens_for_strange_code(write):
         source = write(function("f", f"{instruction}; " * 12 + "bx lr"), ".s")
         return estimate_blocks(source, model="learned").blocks[0]
 
-    usual, strange = block("add r0, r0, r1"), block("smlald r0, r1, r2, r3")
+    usual, strange = block("add r0, r0, r1"), block("ldrexh r0, [r1]")
     assert all(each.low_cycles <= each.cycles <= each.high_cycles for each in (usual, strange))
     assert strange.high_cycles - strange.low_cycles > usual.high_cycles - usual.low_cycles
+
+
+def test_with_no_run_the_interval_covers_about_nine_in_ten_executions_of_new_programs():
+    need("pyarrow")
+    from firmsight.lab.executions import executions_of
+    from firmsight.lab.generator.mix import LIKE_REAL, parse_mix
+    from firmsight.lab.labelling import label_program
+    from firmsight.lab.timing_dataset import Recipe
+
+    board, covered = load_board("cortex-m7"), []
+    recipe, timer = Recipe(board.name, 8, 1_000_000, 20, parse_mix([LIKE_REAL])), passage_timer("learned", board)
+    for each in executions_of([label_program(recipe, board, ("zig",), number) for number in range(recipe.programs)]):
+        _, low, high = np.transpose(timer.intervals(each.passages()))
+        covered += list((low <= each.cycles) & (each.cycles <= high))
+    assert 0.85 <= np.mean(covered) <= 0.97
 
 
 def test_another_board_draws_a_warning():

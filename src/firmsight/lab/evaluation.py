@@ -20,6 +20,7 @@ from firmsight.lab.executions import (
     coverage,
     executions_of,
     outputs_in_run,
+    outputs_without_run,
     relative_errors,
     sequences_in,
 )
@@ -36,6 +37,7 @@ class BlockErrors:
     mape: float  # given 20 blocks, against the median of all their executions
     in_run: "InRunErrors | None" = None
     real: bool = False
+    coverage: float | None = None  # of single executions, by the interval that 20 blocks give
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,10 @@ def errors_by_origin(dataset: TimingDataset, board: Board, model: str, split: st
         programs = [each for each in dataset.programs if each.split != split or bool(each.package) == real]
         part = replace(dataset, programs=programs)
         executions = list(executions_of(part.split(split), seen))
-        in_run = in_run_errors(timer, executions) if executions else None
-        yield replace(block_errors(part, board, model, split), in_run=in_run, real=real)
+        errors = replace(block_errors(part, board, model, split), real=real)
+        if executions:
+            errors = replace(errors, in_run=in_run_errors(timer, executions), coverage=coverage_of(timer, executions))
+        yield errors
 
 
 def in_run_errors(timer: PassageTimer, executions: Sequence[Executions]) -> InRunErrors:
@@ -103,6 +107,13 @@ def in_run_errors(timer: PassageTimer, executions: Sequence[Executions]) -> InRu
     else:
         predicted = np.concatenate([timer.estimate(each.passages()) for each in executions])
     return InRunErrors(len(cycles), float(relative_errors(predicted, cycles).mean()), covered)
+
+
+def coverage_of(timer: PassageTimer, executions: Sequence[Executions]) -> float | None:
+    if not isinstance(timer, RichNetwork):
+        return None
+    cycles = np.concatenate([each.cycles for each in executions])
+    return coverage(outputs_without_run(timer, executions), timer.card.interval_scale or 0, cycles)
 
 
 def block_errors(dataset: TimingDataset, board: Board, model: str, split: str) -> BlockErrors:

@@ -14,8 +14,8 @@ def evaluation_text(evaluation: Evaluation) -> str:
         ]
         if in_run := blocks.in_run:
             lines.append(f"{in_run.mape:.1%} MAPE within their runs, on {in_run.executions:,} single executions")
-        if in_run and in_run.coverage is not None:
-            lines.append(f"{in_run.coverage:.1%} of those lie in the 90% interval")
+        if blocks.coverage is not None:
+            lines.append(f"{blocks.coverage:.1%} of those lie in the 90% interval, given 20 blocks and no run")
     if evaluation.runs:
         rows = [
             (f"{run.pipeline:,}", f"{run.predicted:,}", f"{run.error:+.1%}", run.program) for run in evaluation.runs

@@ -65,6 +65,11 @@ def outputs_in_run(network: RichNetwork, executions: Executions) -> Vectors:
     return Predictor(network).predict(executions.table, executions.path, executions.arrivals, executions.ends)
 
 
+def outputs_without_run(network: RichNetwork, executions: Sequence[Executions]) -> Vectors:
+    """As in `blocks`, which is where the interval is shown."""
+    return np.concatenate([network.outputs(each.passages())[0] for each in executions])
+
+
 def coverage(outputs: Vectors, scale: float, cycles: NDArray[np.float32]) -> float:
     """The share of `cycles` that lie in their intervals."""
     low, high = interval(outputs, scale)

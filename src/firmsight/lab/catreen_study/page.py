@@ -149,7 +149,8 @@ def _ablation(page: Page, study: Study) -> None:
         "Beyond the paper",
         "Each row adds one step to the row above, and trains on every sequence of its programs for "
         f"{study.scale.ablation_epochs} epochs, which is fewer than the shipped models had. Errors are in percent, "
-        "on single executions that no model saw. Coverage is the share of real blocks inside the 90% interval.",
+        "on single executions that no model saw. "
+        "Coverage is the share of real blocks inside the 90% interval, given 20 blocks and no run.",
         f"The last row, {STATIC_PIPELINE}, is no step: it is the cycle model given the same 20 blocks, and no run.",
     )
     table = 100 * study.ablation.set_index("model").astype(float)

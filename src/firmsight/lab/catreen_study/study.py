@@ -19,7 +19,7 @@ from firmsight.lab.catreen_study.plan import CATREEN, TUNED, UNTUNED, Scale
 from firmsight.lab.catreen_study.samples import draw, score_timer
 from firmsight.lab.catreen_study.trials import Trials
 from firmsight.lab.catreen_study.whole_runs import WholeRun, whole_runs
-from firmsight.lab.evaluation import in_run_errors
+from firmsight.lab.evaluation import coverage_of, in_run_errors
 from firmsight.lab.executions import Executions, executions_of, sequences_in
 from firmsight.lab.generator.mix import LIKE_REAL, parse_mix
 from firmsight.lab.instruction_mix import class_shares
@@ -154,9 +154,12 @@ def _ablation(timers: dict[str, PassageTimer], datasets: dict[str, TimingDataset
     seen = sequences_in([program for each in datasets.values() for program in each.split("train")])
     real = list(executions_of([each for each in datasets[plan.WITH_REAL].split("test") if each.package], seen))
     generated = list(executions_of(datasets[plan.PLAIN].split("test"), seen))
-    rows = []
-    for name, timer in timers.items():
-        errors = in_run_errors(timer, real)
-        of_generated = in_run_errors(timer, generated).mape
-        rows.append({"model": name, "generated": of_generated, "real": errors.mape, "coverage": errors.coverage})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {
+            "model": name,
+            "generated": in_run_errors(timer, generated).mape,
+            "real": in_run_errors(timer, real).mape,
+            "coverage": coverage_of(timer, real),
+        }
+        for name, timer in timers.items()
+    )

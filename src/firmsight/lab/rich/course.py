@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.executions import coverage, executions_of, outputs_in_run
+from firmsight.lab.executions import coverage, executions_of, outputs_without_run
 from firmsight.lab.losses import cost_loss
 from firmsight.lab.rich.network import RichModel
 from firmsight.lab.rich.pieces import Pieces, cut_into_pieces
@@ -79,8 +79,7 @@ class RichCourse:
         """Scale the interval until it covers what it should of the validation blocks: real ones, if there are any."""
         programs = self._dataset.split("validation")
         chosen = list(executions_of([each for each in programs if each.package] or programs))
-        network = RichNetwork(str(folder), folder, card)
-        outputs = np.concatenate([outputs_in_run(network, each) for each in chosen])
+        outputs = outputs_without_run(RichNetwork(str(folder), folder, card), chosen)
         cycles = np.concatenate([each.cycles for each in chosen])
         scale = min(_SCALES, key=lambda each: abs(coverage(outputs, each, cycles) - COVERAGE))
         # A rare operation has no token of its own, yet training met it.

@@ -24,13 +24,13 @@ _WINDOWS_AT_ONCE = 256  # so that their vectors stay in the processor's cache
 
 class RichNetwork(Network):
     def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
-        outputs, owners = self._outputs(passages)
+        outputs, owners = self.outputs(passages)
         cycles = outputs[:, MEDIAN]
         totals: list[float] = np.bincount(owners, cycles.round() if rounded else cycles, len(passages)).tolist()
         return totals
 
     def intervals(self, passages: Sequence[Passage]) -> list[tuple[float, ...]]:
-        outputs, owners = self._outputs(passages)
+        outputs, owners = self.outputs(passages)
         low, high = interval(outputs, self.card.interval_scale or 0)
         # The network is as sure of a strange instruction as of any, so each adds a cycle both ways.
         count_strange = cache(lambda block: sum(not self.knows(each) for each in block.instructions))
@@ -61,7 +61,7 @@ class RichNetwork(Network):
             outputs[part] = self._sequence.call(steps=steps)
         return outputs.clip(min=0)
 
-    def _outputs(self, passages: Sequence[Passage]) -> tuple[Vectors, NDArray[np.intp]]:
+    def outputs(self, passages: Sequence[Passage]) -> tuple[Vectors, NDArray[np.intp]]:
         """For each block of each body, with the number of its passage."""
         rows: dict[Block, int] = {}
         steps = (block for each in passages for block in (*each.context, *each.body))
