@@ -105,6 +105,15 @@ def test_with_no_run_the_interval_covers_about_nine_in_ten_executions_of_new_pro
     assert 0.85 <= np.mean(covered) <= 0.97
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_call_into_the_middle_of_another_functions_block_is_priced(time_asm, model):
+    work = "adds r1, r1, #1; eors r2, r2, r1; " * 15
+    body = "push {r4, lr}; " + "bl .Lmiddle; " * 4 + "movs r0, #0; pop {r4, pc}"
+    other = function("other", f"{work} .Lmiddle: {work} bx lr")
+    reference, predicted = (time_asm(body, other, board="cortex-m4", model=each) for each in ("pipeline", model))
+    assert predicted.cycles == pytest.approx(reference.cycles, rel=0.15)
+
+
 def test_another_board_draws_a_warning():
     profile, _ = printed(EXAMPLES / "sort.c", model="catreen", board="stm32h743")
     assert "trained for cortex-m7" in profile.warnings[0]

@@ -1,6 +1,7 @@
 """Runs generated and real programs, and labels their basic blocks with the pipeline model."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -141,14 +142,15 @@ def _samples(run: LabelledRun, steps: NDArray[np.intp], stretches: list[slice], 
     rows, medians, means, counts = distinct_sequences(windows, run.cycles[steps])
     used = np.unique(np.concatenate([rows[rows != NO_BLOCK], *(run.path[each] for each in stretches)]))
     blocks, places = [run.table[number] for number in used], {number: at for at, number in enumerate(used.tolist())}
-    executions = np.bincount(run.path[run.first :], minlength=len(run.table))[used].clip(min=1).tolist()
+    executions: Counter[int] = Counter()  # by address, since a block that is entered in its middle overlaps another
+    for block, count in zip(run.table, np.bincount(run.path[run.first :]).tolist(), strict=False):
+        executions.update(dict.fromkeys(block.addresses, count))
     arrivals = Arrivals().along(run.table, run.path)
     return ProgramSamples(
         *("", "", "", ""),
         blocks=[[instruction.text for instruction in block.instructions] for block in blocks],
         instruction_cycles=[
-            [run.by_address[at] / count for at in block.addresses]
-            for block, count in zip(blocks, executions, strict=True)
+            [run.by_address[at] / max(executions[at], 1) for at in block.addresses] for block in blocks
         ],
         sequences=[[places[block] for block in row if block != NO_BLOCK] for row in rows.tolist()],
         median_cycles=medians,

@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.flow import flow_graph
 from firmsight.firmware.instruction import Block
-from firmsight.native import with_room
+from firmsight.native import record, with_room
 from firmsight.trace.chunk import Trace
+
+_NOWHERE = -1
+# Of an emulator block. It has a `middle` if it starts inside a basic block, whose rest is then its first piece.
+_CUT = record([("first_piece", "i8"), ("last_piece", "i8"), ("middle", "i8"), ("end", "i8")])
 
 
 class BasicBlocks:
@@ -20,16 +24,19 @@ class BasicBlocks:
         self._numbers: dict[Block, int] = {}
         self._containing: dict[int, Block] = {}  # by the address of each instruction
         self._explored: set[int] = set()
-        # The basic blocks that start in emulator block n are _pieces[_bounds[n] : _bounds[n + 1]].
-        self._known = 0
-        self._pieces = np.zeros(0, np.int32)
-        self._bounds = np.zeros(1, np.int64)
+        self._known = self._piece_count = self._last_end = 0
+        self._cuts = np.zeros(0, _CUT)
+        self._pieces = np.zeros(0, np.int32)  # the basic blocks that start in each emulator block
 
     def split(self, trace: Trace) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
         """The basic blocks that ran, as indices into `table`, and the place in `trace` where each began."""
         self._learn(trace.table)
-        first = self._bounds[trace.blocks]
-        counts = self._bounds[trace.blocks + 1] - first
+        ends = np.concatenate([[self._last_end], self._cuts["end"][trace.blocks]])
+        self._last_end = ends[-1]
+        # The rest of a basic block counts if it was jumped to, as assembly does from one function into another.
+        is_continued = self._cuts["middle"][trace.blocks] == ends[:-1]
+        first = self._cuts["first_piece"][trace.blocks] + is_continued
+        counts = self._cuts["last_piece"][trace.blocks] + 1 - first
         places = np.repeat(np.arange(len(counts)), counts)
         earlier = np.cumsum(counts) - counts
         return self._pieces[(first - earlier)[places] + np.arange(len(places))], places
@@ -43,16 +50,16 @@ class BasicBlocks:
         return Trace(self.table, blocks, first_events.astype(np.int32), trace.events)
 
     def _learn(self, table: list[Block]) -> None:
-        self._bounds = with_room(self._bounds, len(table) + 1)
-        for number in range(self._known, len(table)):
-            pieces = [self._number(block) for block in self._starting_in(table[number])]
-            first = self._bounds[number]
-            self._pieces = with_room(self._pieces, first + len(pieces))
-            self._pieces[first : first + len(pieces)] = pieces
-            self._bounds[number + 1] = first + len(pieces)
+        self._cuts = with_room(self._cuts, len(table))
+        for number, executed in enumerate(table[self._known :], self._known):
+            pieces, middle = self._cut(executed)
+            first, self._piece_count = self._piece_count, self._piece_count + len(pieces)
+            self._pieces = with_room(self._pieces, self._piece_count)
+            self._pieces[first : self._piece_count] = [self._number(block) for block in pieces]
+            self._cuts[number] = first, self._piece_count - 1, middle, executed.end
         self._known = len(table)
 
-    def _starting_in(self, executed: Block) -> list[Block]:
+    def _cut(self, executed: Block) -> tuple[list[Block], int]:
         for address in (executed.address, executed.addresses[-1]):
             function = self._firmware.symbols.function_at(address)
             if function and function.address not in self._explored:
@@ -60,8 +67,13 @@ class BasicBlocks:
                 for block in flow_graph(self._firmware, function).blocks.values():
                     self._containing.update(dict.fromkeys(block.addresses, block))
         if any(address not in self._containing for address in executed.addresses):
-            return [executed]  # code that no flow graph reaches
-        return [self._containing[at] for at in executed.addresses if self._containing[at].address == at]
+            return [executed], _NOWHERE  # code that no flow graph reaches
+        starting = [self._containing[at] for at in executed.addresses if self._containing[at].address == at]
+        whole = self._containing[executed.address]
+        if skipped := whole.addresses.index(executed.address):
+            rest = Block(whole.instructions[skipped:], whole.addresses[skipped:], whole.end)
+            return [rest, *starting], executed.address
+        return starting, _NOWHERE
 
     def _number(self, block: Block) -> int:
         if block not in self._numbers:
