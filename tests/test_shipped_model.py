@@ -29,14 +29,15 @@ def weights_digest(core):
 
 
 def probe_labels(core):
-    """The steady-state cycles that each basic block of each probe takes, in all."""
+    """The steady-state cycles that each executed basic block of each probe takes, in all."""
     from firmsight.lab.labelling import SHORTEST_SEQUENCE, steady_state
 
     board, labels = load_board(core), {}
     for probe in sorted(PROBES.glob(SOURCES[core])):
         state = steady_state(load_program(probe, board, "zig", (), runs=True).firmware, board)
         counted = slice(state.first + SHORTEST_SEQUENCE - 1, None)
-        labels[probe.name] = np.bincount(state.path[counted], state.cycles[counted]).astype(int).tolist()
+        totals = np.bincount(state.path[counted], state.cycles[counted]).astype(int)
+        labels[probe.name] = totals[np.unique(state.path[counted])].tolist()
     return labels
 
 
