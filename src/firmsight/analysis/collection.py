@@ -1,5 +1,6 @@
 """Pauses Python's garbage collector."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,3 +16,9 @@ def collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def stop_collecting() -> None:
+    """For a command that ends soon, and would otherwise search all its objects once more on its way out."""
+    gc.disable()
+    atexit.register(gc.freeze)

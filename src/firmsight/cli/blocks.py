@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from firmsight.analysis.collection import stop_collecting
 from firmsight.cli import options
 from firmsight.cli.options import Format
 
@@ -28,6 +29,7 @@ def command(
     Flags after -- go to the compiler, as in: firmsight blocks fir.c -- -Os
     """
     options.protect_inputs(output, program)
+    stop_collecting()
     with options.progress_bar() as bar:
         bar.add_task("Estimating", total=None)
         from firmsight.analysis.estimates import estimate_blocks

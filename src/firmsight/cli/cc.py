@@ -1,13 +1,12 @@
 """firmsight cc"""
 
-import atexit
-import gc
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from firmsight.analysis.collection import stop_collecting
 from firmsight.cli import guarding
 from firmsight.cli.options import complain
 from firmsight.report.plain import place, printable
@@ -41,8 +40,7 @@ def command(
     its counts to firmsight-counts.jsonl whenever it ends.
     """
     # A build starts this once for each file, and collecting garbage would take a fifth of that short life.
-    gc.disable()
-    atexit.register(gc.freeze)
+    stop_collecting()
     from firmsight.stores.driver import drive
 
     if instrument:
