@@ -27,7 +27,9 @@ from firmsight.lab.timing_dataset import ProgramSamples, Recipe
 from firmsight.machine.arguments import Call
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Stop
+from firmsight.native import Records
 from firmsight.timing.learned.arrivals import Arrivals
+from firmsight.timing.learned.hazards import KINDS, Hazards
 from firmsight.timing.learned.windows import NO_BLOCK, distinct_rows
 from firmsight.timing.pipeline.choice import pipeline_for
 from firmsight.toolchain.build import build
@@ -51,6 +53,7 @@ class LabelledRun:
     cycles: NDArray[np.float32]  # of each step of it
     first: int  # the first step that counts
     by_address: dict[int, float]  # the cycles of each instruction, from there on
+    hazards: Records  # of type HAZARD, with steps of the path
 
 
 class BlockLog:
@@ -59,21 +62,24 @@ class BlockLog:
     def __init__(self, firmware: Firmware, board: Board) -> None:
         self.basic_blocks = BasicBlocks(firmware)
         self.pipeline = pipeline_for(board)
-        self._chunks: list[tuple[NDArray[np.int32], NDArray[np.float32]]] = []
+        self._hazards = Hazards()
+        self._chunks: list[tuple[NDArray[np.int32], NDArray[np.float32], Records]] = []
 
     def advance(self, trace: Trace) -> None:
         recut = self.basic_blocks.recut(trace)
-        self._chunks.append((recut.blocks, self.pipeline.price(recut)))
+        hazards = self._hazards.find(recut).copy()  # to let go of the room that was not needed
+        hazards["step"] += self.steps()
+        self._chunks.append((recut.blocks, self.pipeline.price(recut), hazards))
 
     def now(self, unfinished: Trace) -> int:
         return self.pipeline.cycles
 
     def take(self, first: int) -> LabelledRun:
-        path, cycles = (np.concatenate(each) for each in zip(*self._chunks, strict=True))
-        return LabelledRun(self.basic_blocks.table, path, cycles, first, self.pipeline.cycles_by_address())
+        path, cycles, hazards = (np.concatenate(each) for each in zip(*self._chunks, strict=True))
+        return LabelledRun(self.basic_blocks.table, path, cycles, first, self.pipeline.cycles_by_address(), hazards)
 
     def steps(self) -> int:
-        return sum(len(blocks) for blocks, _ in self._chunks)
+        return sum(len(blocks) for blocks, *_ in self._chunks)
 
 
 def label_programs(
@@ -160,7 +166,14 @@ def _samples(run: LabelledRun, steps: NDArray[np.intp], stretches: list[slice], 
         stretches=[np.searchsorted(used, run.path[each]).tolist() for each in stretches],
         stretch_cycles=[run.cycles[each].astype(int).tolist() for each in stretches],
         stretch_arrivals=[arrivals[each].tolist() for each in stretches],
+        stretch_hazards=[_hazards_in(run, each) for each in stretches],
     )
+
+
+def _hazards_in(run: LabelledRun, stretch: slice) -> list[int]:
+    first, end = np.searchsorted(run.hazards["step"], [stretch.start, stretch.stop])
+    hazards = run.hazards[first:end]
+    return list(map(int, (hazards["step"] - stretch.start) * len(KINDS) + hazards["kind"]))
 
 
 def _split_of(number: int) -> str:

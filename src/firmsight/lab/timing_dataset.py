@@ -17,7 +17,7 @@ from firmsight.firmware.instruction import Block
 from firmsight.timing.learned.arrivals import with_surprises
 
 FORMAT = "firmsight.timing-dataset/3"
-_SECOND_FORMAT = "firmsight.timing-dataset/2"  # its arrivals have no counters
+_SECOND_FORMAT = "firmsight.timing-dataset/2"  # it has no hazards, and its arrivals no counters
 _FIRST_FORMAT = "firmsight.timing-dataset/1"  # it lacks the fields that have defaults
 SPLITS = ("train", "validation", "test")
 
@@ -42,6 +42,7 @@ class ProgramSamples:
     stretches: list[list[int]] = field(default_factory=list)
     stretch_cycles: list[list[int]] = field(default_factory=list)
     stretch_arrivals: list[list[int]] = field(default_factory=list)
+    stretch_hazards: list[list[int]] = field(default_factory=list)  # each is its step * len(hazards.KINDS) + its kind
 
     def placed_blocks(self) -> list[Block]:
         """At the addresses where they ran."""
@@ -79,7 +80,7 @@ _TYPES = [
     pa.list_(pa.int32()),
     pa.string(),
     pa.list_(pa.list_(pa.uint32())),
-    *[pa.list_(pa.list_(pa.int32()))] * 3,
+    *[pa.list_(pa.list_(pa.int32()))] * 4,
 ]
 
 

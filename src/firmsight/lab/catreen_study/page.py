@@ -5,7 +5,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from firmsight.lab.catreen_study.baselines import MCA
-from firmsight.lab.catreen_study.plan import ABLATION, CATREEN, FULL, ITHEMAL, LOSSES, OPTIMISERS, RATES, TUNED, UNTUNED
+from firmsight.lab.catreen_study.plan import (
+    ABLATION,
+    CATREEN,
+    FULL,
+    ITHEMAL,
+    LOSSES,
+    OPTIMISERS,
+    RATES,
+    TUNED,
+    UNTUNED,
+    WITH_HAZARDS,
+)
 from firmsight.lab.catreen_study.study import COUNTING, MLP, STATIC_PIPELINE, Study
 from firmsight.lab.instruction_mix import CLASSES
 from firmsight.lab.page import Page
@@ -106,7 +117,7 @@ def _blocks(page: Page, study: Study) -> None:
 
 
 def _runs(page: Page, study: Study) -> None:
-    runs = study.runs.set_index("program").rename(columns={ABLATION[-1]: "learned"})
+    runs = study.runs.set_index("program").rename(columns={WITH_HAZARDS: "learned"})
     errors = runs[[name for name in ("learned", CATREEN, TUNED, UNTUNED, MLP, MCA, COUNTING) if name in runs]].abs()
     page.section(
         "Table IV: whole real programs",
@@ -151,10 +162,12 @@ def _ablation(page: Page, study: Study) -> None:
         f"{study.scale.ablation_epochs} epochs, which is fewer than the shipped models had. Errors are in percent, "
         "on single executions that no model saw. "
         "Coverage is the share of real blocks inside the 90% interval, given 20 blocks and no run.",
+        "Hazards are unaligned accesses and loads of a word just stored. They add to whole runs alone.",
         f"The last row, {STATIC_PIPELINE}, is no step: it is the cycle model given the same 20 blocks, and no run.",
     )
     table = 100 * study.ablation.set_index("model").astype(float)
-    table.insert(2, "whole runs", 100 * study.runs[list(ABLATION)].abs().mean())
+    table = table.reindex([*ABLATION, WITH_HAZARDS, STATIC_PIPELINE])
+    table.insert(2, "whole runs", 100 * study.runs[[*ABLATION, WITH_HAZARDS]].abs().mean())
     table = table.rename(columns={"generated": "generated blocks", "real": "real blocks"})
     page.table("ablation", table.round(1).reset_index())
     axes = (figure := Figure((8, 4), layout="constrained")).subplots()

@@ -17,6 +17,7 @@ ABLATION = (
     "+ arrivals",
     "+ Transformer-XL",
 )
+WITH_HAZARDS = "+ hazards"  # the last of those again, as it prices a run
 
 Choice = tuple[str, str, str]  # a loss, an optimiser and a rate
 

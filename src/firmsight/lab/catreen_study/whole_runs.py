@@ -15,6 +15,7 @@ from firmsight.analysis.run import Run, counted_call, error_of, perform
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
+from firmsight.lab.catreen_study.plan import ABLATION, WITH_HAZARDS
 from firmsight.lab.catreen_study.trials import Files
 from firmsight.lab.real_programs import RealProgram
 from firmsight.lab.stores.recipes import fingerprint
@@ -38,7 +39,7 @@ def whole_runs(
 ) -> list[WholeRun]:
     models = {name: {each.name: each.read_bytes() for each in folder.iterdir()} for name, folder in folders.items()}
     versions = {name: folder.name for name, folder in folders.items()}
-    paths = [saved_in / f"run-{fingerprint(each.image, versions)}.json" for each in programs]
+    paths = [saved_in / f"run-{fingerprint(each.image, versions, WITH_HAZARDS)}.json" for each in programs]
     started = {
         pool.submit(_whole_run, models, board, each): path
         for each, path in zip(programs, paths, strict=True)
@@ -51,8 +52,13 @@ def whole_runs(
 
 def _whole_run(models: dict[str, Files], board: Board, program: RealProgram) -> WholeRun:
     firmware, run = program.firmware(), Run(program.call)
-    timers = {name: _load(files, board).path_timer() for name, files in models.items()}
-    basic_blocks, totals, counts = BasicBlocks(firmware), dict.fromkeys(models, 0.0), np.zeros(0, np.int64)
+    networks = {name: _load(files, board) for name, files in models.items()}
+    timers, best = (
+        {name: each.path_timer() for name, each in networks.items()},
+        networks[ABLATION[-1]].run_timer(firmware),
+    )
+    basic_blocks, counts = BasicBlocks(firmware), np.zeros(0, np.int64)
+    totals = dict.fromkeys([*models, WITH_HAZARDS], 0.0)
 
     def price(trace: Trace) -> None:
         nonlocal counts
@@ -61,6 +67,7 @@ def _whole_run(models: dict[str, Files], board: Board, program: RealProgram) -> 
         counts += np.bincount(path, minlength=len(counts))
         for name, timer in timers.items():
             totals[name] += float(timer.price(basic_blocks.table, path).sum(dtype=np.float64))
+        totals[WITH_HAZARDS] += float(best.price(trace).sum(dtype=np.float64))
 
     meter = Meter(firmware, board, None, None, price)
     machine = Machine(firmware, board, meter, output=lambda _: None)

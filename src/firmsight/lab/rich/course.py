@@ -13,6 +13,7 @@ from torch import Tensor
 from firmsight.errors import FirmsightError
 from firmsight.lab.executions import coverage, executions_of, outputs_without_run
 from firmsight.lab.losses import cost_loss
+from firmsight.lab.rich.hazard_costs import hazard_costs
 from firmsight.lab.rich.network import RichModel
 from firmsight.lab.rich.pieces import Pieces, cut_into_pieces
 from firmsight.lab.settings import Settings
@@ -76,15 +77,18 @@ class RichCourse:
         return float(np.mean(errors))
 
     def finished(self, folder: Path, card: Card) -> Card:
-        """Scale the interval until it covers what it should of the validation blocks: real ones, if there are any."""
-        programs = self._dataset.split("validation")
-        chosen = list(executions_of([each for each in programs if each.package] or programs))
-        outputs = outputs_without_run(RichNetwork(str(folder), folder, card), chosen)
-        cycles = np.concatenate([each.cycles for each in chosen])
-        scale = min(_SCALES, key=lambda each: abs(coverage(outputs, each, cycles) - COVERAGE))
+        network = RichNetwork(str(folder), folder, card)
         # A rare operation has no token of its own, yet training met it.
         data = card.data | {"operations": sorted({each[OPERATION] for each in self._training.instructions})}
-        return replace(card, data=data, interval_scale=round(float(scale), 3))
+        costs = hazard_costs(network, self._dataset.split("train"))
+        return replace(card, data=data, interval_scale=self._interval_scale(network), hazard_cycles=costs)
+
+    def _interval_scale(self, network: RichNetwork) -> float:
+        """That at which it covers what it should of the validation blocks: real ones, if there are any."""
+        programs = self._dataset.split("validation")
+        chosen = list(executions_of([each for each in programs if each.package] or programs))
+        outputs, cycles = outputs_without_run(network, chosen), np.concatenate([each.cycles for each in chosen])
+        return round(float(min(_SCALES, key=lambda each: abs(coverage(outputs, each, cycles) - COVERAGE))), 3)
 
     def _draw(self, pieces: Pieces, rng: np.random.Generator) -> list[NDArray[np.int64]]:
         """Pieces come as often as they have something of their own to teach."""

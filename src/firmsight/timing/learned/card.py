@@ -1,7 +1,7 @@
 """A model's folder: a card, and one ONNX file for each of its three stages."""
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from firmsight.files import read_file, write_file
 
 FORMAT = "firmsight.model/1"
 CORRECTION_FORMAT = "firmsight.correction/1"  # the same files, but what they give is added to the pipeline model
-RICH_FORMAT = "firmsight.model/3"  # with rich tokens, arrivals and an interval
-_RICH_FORMATS = ("firmsight.model/2", RICH_FORMAT)  # the first has no counters in its arrivals
+RICH_FORMAT = "firmsight.model/3"  # with rich tokens, arrivals, hazards and an interval
+_RICH_FORMATS = ("firmsight.model/2", RICH_FORMAT)  # the first has no hazards, and its arrivals no counters
 CARD_FILE = "model.json"
 STAGES = ("instruction", "block", "sequence")
 CATREEN, LEARNED = "catreen", "learned"
@@ -34,6 +34,7 @@ class Card:
     vocabulary: list[str]
     is_correction: bool = False  # stored as the format
     interval_scale: float | None = None  # which makes the interval cover 90%; only the rich format has one
+    hazard_cycles: dict[str, float] = field(default_factory=dict)  # added in a run; see hazards.py
 
 
 def shipped_folder(model: str, core: str) -> Path:
@@ -61,7 +62,8 @@ def read_card(folder: Path) -> Card:
             )
         stored["is_correction"] = stored["format"] == CORRECTION_FORMAT
         stored["interval_scale"] = float(stored["interval_scale"]) if stored["format"] in _RICH_FORMATS else None
-        card = Card(*(stored[field.name] for field in fields(Card)))
+        stored["hazard_cycles"] = {kind: float(cost) for kind, cost in dict(stored.get("hazard_cycles", {})).items()}
+        card = Card(*(stored[each.name] for each in fields(Card)))
         return replace(card, context=int(card.context), history=int(card.history))
     except (ValueError, LookupError, TypeError) as error:
         raise FirmsightError(f"{path} is damaged. Train or copy the model again.") from error
@@ -70,5 +72,6 @@ def read_card(folder: Path) -> Card:
 def write_card(folder: Path, card: Card) -> None:
     plain_format = CORRECTION_FORMAT if card.is_correction else FORMAT
     stored = {"format": plain_format if card.interval_scale is None else RICH_FORMAT, **asdict(card)}
-    stored = {name: value for name, value in stored.items() if name != "is_correction" and value is not None}
+    left_out = ("is_correction", *(("interval_scale", "hazard_cycles") if card.interval_scale is None else ()))
+    stored = {name: value for name, value in stored.items() if name not in left_out}
     write_file(folder / CARD_FILE, json.dumps(stored, indent=1) + "\n")

@@ -41,7 +41,7 @@ class Network(ABC):
     def knows(self, instruction: Instruction) -> bool: ...
 
     def run_timer(self, firmware: Firmware) -> LearnedRun:
-        return LearnedRun(self.path_timer(), firmware)
+        return LearnedRun(self.path_timer(), firmware, self.card.hazard_cycles)
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         found = []

@@ -1,5 +1,6 @@
 """Prices a whole run with a learned model."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block
 from firmsight.native import with_room
+from firmsight.timing.learned.hazards import KINDS, Hazards
 from firmsight.trace.basic_blocks import BasicBlocks
 from firmsight.trace.chunk import Trace
 
@@ -21,12 +23,28 @@ class PathTimer(Protocol):
 class LearnedRun:
     """A RunTimer."""
 
-    def __init__(self, timer: PathTimer, firmware: Firmware) -> None:
+    def __init__(self, timer: PathTimer, firmware: Firmware, hazard_cycles: dict[str, float]) -> None:
         self._timer = timer
         self._basic_blocks = BasicBlocks(firmware)
         self._totals = np.zeros(0, np.float64)  # by basic block
+        self._hazards, self._hazard_cycles = Hazards(), np.array([hazard_cycles.get(kind, 0) for kind in KINDS])
+        self._hazard_totals: defaultdict[int, float] = defaultdict(float)  # by address
 
     def price(self, trace: Trace) -> NDArray[np.float32]:
+        cycles = self._price_blocks(trace)
+        if self._hazard_cycles.any():
+            cycles += self._price_hazards(trace)
+        return cycles
+
+    def cycles_by_address(self) -> dict[int, float]:
+        """The network knows blocks only, so a block's instructions share its cycles evenly."""
+        found = self._hazard_totals.copy()
+        for block, total in zip(self._basic_blocks.table, self._totals.tolist(), strict=False):
+            for address in block.addresses:
+                found[address] += total / len(block.addresses)
+        return dict(found)
+
+    def _price_blocks(self, trace: Trace) -> NDArray[np.float32]:
         blocks, places = self._basic_blocks.split(trace)
         if len(blocks) == 0:
             return np.zeros(len(trace.blocks), np.float32)
@@ -35,10 +53,10 @@ class LearnedRun:
         self._totals += np.bincount(blocks, cycles, len(self._totals))
         return np.bincount(places, cycles, len(trace.blocks)).astype(np.float32)
 
-    def cycles_by_address(self) -> dict[int, float]:
-        """The model knows blocks only, so a block's instructions share its cycles evenly."""
-        found: dict[int, float] = {}
-        for block, total in zip(self._basic_blocks.table, self._totals.tolist(), strict=False):
-            for address in block.addresses:
-                found[address] = found.get(address, 0) + total / len(block.addresses)
-        return found
+    def _price_hazards(self, trace: Trace) -> NDArray[np.float32]:
+        hazards = self._hazards.find(trace)
+        cycles = self._hazard_cycles[hazards["kind"]]
+        addresses, groups = np.unique(hazards["pc"], return_inverse=True)
+        for address, total in zip(addresses.tolist(), np.bincount(groups, cycles).tolist(), strict=True):
+            self._hazard_totals[address] += total
+        return np.bincount(hazards["step"], cycles, len(trace.blocks)).astype(np.float32)
