@@ -66,14 +66,17 @@ def test_a_model_of_each_format_predicts_what_it_did(model, then):
     assert predict_cycles([loop, loop, loop, end], model=DATA / model) == pytest.approx(then, abs=1)
 
 
-@pytest.mark.parametrize(("version", "steps", "cycles"), [(2, 17_011, 101_513), (3, 17_336, 105_367)])
-def test_a_dataset_with_stretches_opens(version, steps, cycles):
+@pytest.mark.parametrize(
+    ("version", "steps", "cycles", "hazards"), [(2, 17_011, 101_513, 0), (3, 17_462, 128_677, 831)]
+)
+def test_a_dataset_with_stretches_opens(version, steps, cycles, hazards):
     need("pyarrow")
     from firmsight.lab.timing_dataset import load_dataset
 
     programs = load_dataset(DATA / f"dataset-v{version}.parquet").programs
     assert sum(len(stretch) for each in programs for stretch in each.stretch_arrivals) == steps
     assert sum(sum(stretch) for each in programs for stretch in each.stretch_cycles) == cycles
+    assert sum(len(stretch) for each in programs for stretch in each.stretch_hazards) == hazards
     assert all(len(each.placed_blocks()) == len(each.blocks) > 0 for each in programs)
 
 
