@@ -107,8 +107,8 @@ def test_an_unknown_instruction_draws_a_warning(write, model):
 
 
 def test_an_instruction_that_training_never_met_draws_a_warning():
-    with pytest.warns(UserWarning, match="never trained on shsax"):
-        predict_cycles([["shsax r0, r1, r2"]])
+    with pytest.warns(UserWarning, match="never trained on usada8"):
+        predict_cycles([["usada8 r0, r1, r2, r3"]])
 
 
 @pytest.mark.parametrize("model", MODELS)

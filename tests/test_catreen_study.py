@@ -27,7 +27,7 @@ def test_the_quick_study_writes_every_table_and_counts_instructions_right(tmp_pa
     assert result.returncode == 0, result.stderr
     tables = {path.stem: pd.read_csv(path) for path in (tmp_path / "study").glob("*.csv")}
     sizes = {name: len(tables[name]) for name in ("table-1-context", "table-2-grid", "figure-3-mix", "ablation")}
-    assert list(sizes.values()) == [6, 12, 3, 7]
+    assert list(sizes.values()) == [6, 12, 3, 8]
     assert {"MLP", "Ithemal, tuned", "Ithemal, untuned", "CATREEN"} < set(tables["table-3-blocks"]["model"])
     (run,) = tables["table-4-runs"].to_dict("records")
     profile, _ = printed(EXAMPLES / run["program"].rpartition(">")[2])

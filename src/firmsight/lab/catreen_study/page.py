@@ -75,7 +75,7 @@ def _contexts(page: Page, study: Study) -> None:
     axes = (figure := Figure((6, 3), layout="constrained")).subplots()
     for column, label in (("MAPE %", "ours (simulated)"), (_PAPER, _PAPER)):
         axes.plot(table["blocks"].astype(str), table[column], marker="o", label=label)
-    axes.set(xlabel="blocks of context", ylabel="MAPE (%)", ylim=(0, None))
+    axes.set(xlabel="blocks of context", ylabel="MAPE (%)", ylim=(0, 1.1 * axes.get_ylim()[1]))
     axes.legend()
     page.figure("context", figure, "Error against the size of the context")
 
