@@ -1,6 +1,8 @@
 """Runs a model of rich tokens and arrivals, such as `learned`."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
 
@@ -55,10 +57,14 @@ class RichNetwork(Network):
     def sum_up(self, vectors: Vectors, windows: NDArray[np.intp], arrivals: NDArray[np.int16]) -> Vectors:
         """The outputs for the last block of each window, which is a row of indices into `vectors`."""
         outputs = np.empty((len(windows), self._sequence.width), np.float32)
-        for start in range(0, len(windows), _WINDOWS_AT_ONCE):
+
+        def fill(start: int) -> None:
             part = slice(start, start + _WINDOWS_AT_ONCE)
             steps = np.concatenate([vectors[windows[part].T], FEATURES[arrivals[part].T, : self.card.history]], axis=-1)
             outputs[part] = self._sequence.call(steps=steps)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # ONNX Runtime's own threads gain little on so small a network
+            list(pool.map(fill, range(0, len(windows), _WINDOWS_AT_ONCE)))
         return outputs.clip(min=0)
 
     def outputs(self, passages: Sequence[Passage]) -> tuple[Vectors, NDArray[np.intp]]:
