@@ -53,10 +53,8 @@ def whole_runs(
 def _whole_run(models: dict[str, Files], board: Board, program: RealProgram) -> WholeRun:
     firmware, run = program.firmware(), Run(program.call)
     networks = {name: _load(files, board) for name, files in models.items()}
-    timers, best = (
-        {name: each.path_timer() for name, each in networks.items()},
-        networks[ABLATION[-1]].run_timer(firmware),
-    )
+    timers = {name: each.path_timer() for name, each in networks.items()}
+    with_hazards = networks[ABLATION[-1]].run_timer(firmware)
     basic_blocks, counts = BasicBlocks(firmware), np.zeros(0, np.int64)
     totals = dict.fromkeys([*models, WITH_HAZARDS], 0.0)
 
@@ -67,7 +65,7 @@ def _whole_run(models: dict[str, Files], board: Board, program: RealProgram) -> 
         counts += np.bincount(path, minlength=len(counts))
         for name, timer in timers.items():
             totals[name] += float(timer.price(basic_blocks.table, path).sum(dtype=np.float64))
-        totals[WITH_HAZARDS] += float(best.price(trace).sum(dtype=np.float64))
+        totals[WITH_HAZARDS] += float(with_hazards.price(trace).sum(dtype=np.float64))
 
     meter = Meter(firmware, board, None, None, price)
     machine = Machine(firmware, board, meter, output=lambda _: None)
