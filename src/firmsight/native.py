@@ -1,6 +1,9 @@
 """Compiles hot loops with Numba, and keeps the machine code on disk."""
 
 import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -20,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates, so it can do without Numba's reference counts, which would dominate it.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def helper(function: Function) -> Function:
@@ -75,25 +79,37 @@ def _finds_cache_folder(function: Callable[..., Any]) -> bool:
 
 def _named_after_sources(function: Function) -> Function:
     """Numba's cache goes by name and watches one file, so it would miss an edit to a callee or table in another."""
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
     return function
 
 
 @cache
-def _source_digest() -> str:
-    package = Path(__file__).parent
-    patterns = (
-        "native.py",
-        "analysis/call_tree.py",
-        "firmware/isa.py",
-        "trace/chunk.py",
-        "machine/engine.py",
-        "machine/hook_*.py",
-        "machine/log.py",
-        "machine/memory.py",
-        "trace/hardware/sites.py",
-        "boards/board.py",
-        "timing/pipeline/**/*.py",
-    )
-    sources = sorted(path for pattern in patterns for path in package.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+def _source_digest(module: str) -> str:
+    """Of a module, and of all in its package that it imports, directly or not."""
+    found = {module}
+    unread = [module]
+    while unread:
+        imported = _imports(unread.pop()) - found
+        found |= imported
+        unread += imported
+    digest = hashlib.sha256()
+    for name in sorted(found):
+        digest.update(_source(name).encode())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _imports(module: str) -> frozenset[str]:
+    """A pattern finds them, since parsing the files would slow every start."""
+    package = module.partition(".")[0]
+    candidates = []
+    for parent, names in _IMPORT.findall(_source(module)):
+        if parent.partition(".")[0] == package:
+            candidates.append(parent)
+            candidates += [f"{parent}.{name}" for name in re.findall(r"\w+", names)]
+    return frozenset(name for name in candidates if name in sys.modules)
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(inspect.getfile(sys.modules[module])).read_text(encoding="utf-8")
