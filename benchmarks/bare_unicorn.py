@@ -9,9 +9,9 @@ from unicorn import UC_HOOK_BLOCK, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, arm_cons
 
 from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
-from firmsight.machine.engine import new_engine
-from firmsight.machine.hooks import add_native_hook
 from firmsight.machine.memory import RETURN_ADDRESS, map_memory
+from firmsight.machine.unicorn.engine import new_engine
+from firmsight.machine.unicorn.hooks import add_native_hook
 
 POINTER = types.voidptr
 

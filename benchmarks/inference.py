@@ -3,13 +3,13 @@
 import random
 import time
 
-from firmsight.analysis.models import passage_timer
-from firmsight.analysis.sequences import lay_out
+from firmsight.analysis.static.sequences import lay_out
 from firmsight.boards.catalogue import load_board
 from firmsight.lab.generator.mix import DEFAULT_MIX
-from firmsight.lab.labelling import label_program
-from firmsight.lab.timing_dataset import Recipe
-from firmsight.timing.model import Passage
+from firmsight.lab.timing.dataset import Recipe
+from firmsight.lab.timing.labelling import label_program
+from firmsight.timing.model import BlockSequence
+from firmsight.timing.selection import sequence_timer
 
 PROGRAMS, ALONE = 60, 500
 BOARD = load_board("cortex-m7")
@@ -23,7 +23,7 @@ def distinct_passages(network):
         tokens = [tuple(map(network.token_numbers, block.instructions)) for block in blocks]
         for sequence in program.sequences:
             *context, last = (blocks[each] for each in sequence)
-            passages[tuple(tokens[each] for each in sequence)] = Passage(tuple(context), (last,))
+            passages[tuple(tokens[each] for each in sequence)] = BlockSequence(tuple(context), (last,))
     return list(passages.values())
 
 
@@ -39,8 +39,8 @@ def one_at_a_time(network, passage):
 
 
 if __name__ == "__main__":
-    passages = distinct_passages(passage_timer("catreen", BOARD))
-    network = passage_timer("catreen", BOARD)  # one that has encoded nothing yet
+    passages = distinct_passages(sequence_timer("catreen", BOARD))
+    network = sequence_timer("catreen", BOARD)  # one that has encoded nothing yet
     start = time.perf_counter()
     together = network.estimate(passages)
     each_together = (time.perf_counter() - start) / len(passages)

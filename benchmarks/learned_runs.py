@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from firmsight.boards.catalogue import load_board
-from firmsight.lab.real_programs import OUR_PACKAGES, real_programs
+from firmsight.lab.timing.real_programs import OUR_PACKAGES, real_programs
 from firmsight.lab.workers import Workers
 
 MODELS = ("pipeline", "learned", "catreen")

@@ -61,7 +61,7 @@ def test_a_calibration_keeps_every_field_of_the_first_format(tmp_path):
 
 def test_a_dataset_of_the_first_format_opens():
     need("pyarrow")
-    from firmsight.lab.timing_dataset import load_dataset
+    from firmsight.lab.timing.dataset import load_dataset
 
     dataset = load_dataset(DATA / "dataset-v1.parquet")
     assert (dataset.recipe.board, dataset.recipe.context, len(dataset.programs)) == ("cortex-m7", 6, 13)
@@ -83,7 +83,7 @@ def test_a_model_of_each_format_predicts_what_it_did(model, then):
 )
 def test_a_dataset_with_stretches_opens(version, steps, cycles, hazards):
     need("pyarrow")
-    from firmsight.lab.timing_dataset import load_dataset
+    from firmsight.lab.timing.dataset import load_dataset
 
     programs = load_dataset(DATA / f"dataset-v{version}.parquet").programs
     assert sum(len(stretch) for each in programs for stretch in each.stretch_arrivals) == steps

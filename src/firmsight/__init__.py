@@ -10,15 +10,20 @@ from typing import TYPE_CHECKING, Any
 from firmsight.errors import FirmsightError
 
 if TYPE_CHECKING:
-    from firmsight.analysis.check import Check, check_measurements
-    from firmsight.analysis.costs import Profile
-    from firmsight.analysis.estimates import Estimates, estimate_blocks
-    from firmsight.analysis.profile import time_program
-    from firmsight.analysis.sequences import predict_cycles
-    from firmsight.analysis.stores.measured import measure_stores
-    from firmsight.analysis.stores.predicted import predict_stores
+    from firmsight.analysis.check.accuracy import Check
+    from firmsight.analysis.profile.result import Profile
+    from firmsight.analysis.static.estimates import Estimates
     from firmsight.analysis.stores.result import Stores
-    from firmsight.analysis.stores.savings import Savings, measure_savings
+    from firmsight.analysis.stores.savings import Savings
+    from firmsight.api import (
+        check_measurements,
+        estimate_blocks,
+        measure_savings,
+        measure_stores,
+        predict_cycles,
+        predict_stores,
+        time_program,
+    )
 
 __all__ = [
     "Check",
@@ -40,27 +45,21 @@ __all__ = [
 # through here first, in worker processes too.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-# Imported at first use, so that `firmsight --help` does not wait for Numba.
-_HOMES = {
-    "Check": "check",
-    "check_measurements": "check",
-    "Estimates": "estimates",
-    "estimate_blocks": "estimates",
-    "Profile": "costs",
-    "time_program": "profile",
-    "predict_cycles": "sequences",
-    "Stores": "stores.result",
-    "predict_stores": "stores.predicted",
-    "measure_stores": "stores.measured",
-    "Savings": "stores.savings",
-    "measure_savings": "stores.savings",
+# Imported at first use, so that `firmsight --help` does not wait for Numba. The functions are all in api.py.
+_RESULTS = {
+    "Check": "analysis.check.accuracy",
+    "Estimates": "analysis.static.estimates",
+    "Profile": "analysis.profile.result",
+    "Savings": "analysis.stores.savings",
+    "Stores": "analysis.stores.result",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'firmsight' has no attribute '{name}'")
-    return getattr(import_module(f"firmsight.analysis.{_HOMES[name]}"), name)
+    module = import_module(f"firmsight.{_RESULTS.get(name, 'api')}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from firmsight.boards.cores import Core
-from firmsight.boards.stand_ins import StandIns
+from firmsight.boards.overrides import Overrides
 
 MOST_MEMORIES = 16
 MOST_CACHE_LINES = 4096
@@ -89,7 +89,7 @@ class Board:
     systick_divider: int = 0  # the core's cycles for each of SysTick's reference clock; 0 if it is not known
     mpu_regions: int = 0  # 0 if the chip has no MPU
     configuration: tuple[ConfigurationArea, ...] = ()
-    stand_ins: StandIns = field(default_factory=StandIns)
+    overrides: Overrides = field(default_factory=Overrides)
 
     @property
     def code_memory(self) -> Memory:

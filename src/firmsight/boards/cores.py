@@ -1,7 +1,7 @@
 """The cores that firmsight knows, apart from their timing."""
 
 from dataclasses import dataclass
-from enum import IntEnum, auto
+from enum import Enum, IntEnum, auto
 
 NO_FPU = "none"
 
@@ -13,6 +13,13 @@ class Architecture(IntEnum):
     V7_M = auto()
     V7E_M = auto()
     V8_M = auto()
+
+
+class Issue(Enum):
+    """How many instructions may issue in a cycle. Each has a pipeline model of its own."""
+
+    SINGLE = auto()
+    DUAL = auto()
 
 
 @dataclass(frozen=True)
@@ -34,16 +41,11 @@ class Core:
     exceptions: ExceptionCycles = ExceptionCycles()
     ccr: int = 0x200  # after reset
     writable_ccr: int = 0x31B
-
-    @property
-    def is_dual_issue(self) -> bool:
-        """Such a core has caches of its own. The others read the flash through whatever the chip puts before it."""
-        return self.name == "cortex-m7"
-
-    @property
-    def multiplies_by_halves(self) -> bool:
-        """Its long multiplies skip the halves that are zero, so their time depends on their operands."""
-        return self.name == "cortex-m3"
+    pipeline: Issue = Issue.SINGLE
+    has_own_caches: bool = False  # the others read the flash through whatever the chip puts before it
+    has_branch_predictor: bool = False
+    multiplies_by_halves: bool = False  # its long multiplies skip the halves that are zero
+    learned_from: str = "cortex-m4"  # the core most like it among those that the shipped networks were trained on
 
 
 CORES = {
@@ -67,7 +69,7 @@ CORES = {
             ccr=0x208,
             writable_ccr=0,
         ),
-        Core("cortex-m3", Architecture.V7_M, (NO_FPU,), 0x412F_C231),
+        Core("cortex-m3", Architecture.V7_M, (NO_FPU,), 0x412F_C231, multiplies_by_halves=True),
         Core("cortex-m4", Architecture.V7E_M, (NO_FPU, "fpv4-sp-d16"), 0x410F_C241),
         Core("cortex-m33", Architecture.V8_M, (NO_FPU, "fpv5-sp-d16"), 0x411F_D210, ccr=0x201, writable_ccr=0x51A),
         Core(
@@ -77,6 +79,10 @@ CORES = {
             0x411F_C271,
             ccr=0x4_0200,
             writable_ccr=0x3_011B,
+            pipeline=Issue.DUAL,
+            has_own_caches=True,
+            has_branch_predictor=True,
+            learned_from="cortex-m7",
         ),
     )
 }

@@ -21,7 +21,7 @@ from firmsight.boards.board import (
     Memory,
 )
 from firmsight.boards.cores import CORES, NO_FPU, Architecture, Core
-from firmsight.boards.stand_ins import STAND_IN_KEYS, stand_ins_of
+from firmsight.boards.overrides import OVERRIDE_KEYS, overrides_in
 from firmsight.toml_table import Table, read_toml
 
 FORMAT = "firmsight.board/1"
@@ -32,7 +32,7 @@ _RESERVED = (range(0x3FFF_F000, 0x4000_0000), range(0xE000_0000, 0xE010_0000))  
 _KEYS = (
     *("format", "core", "fpu", "clock_mhz", "multiply_cycles", "checked_against", "assumptions", "learned_model"),
     *("any_address", "code_memory", "data_memory", "memory", "configuration", "flash", "cache"),
-    *("bit_band", "priority_bits", "systick_divider", "mpu_regions", *STAND_IN_KEYS),
+    *("bit_band", "priority_bits", "systick_divider", "mpu_regions", *OVERRIDE_KEYS),
 )
 _MEMORY_KEYS = [field.name for field in fields(Memory) if field.name != "name"]
 _COST_KEYS = ("wait_states", "miss_cycles")
@@ -69,7 +69,7 @@ def read_board(path: Path, name: str) -> Board:
         systick_divider=top.integer("systick_divider", 1, 1_000_000, 0),
         mpu_regions=_mpu_regions(top, core),
         configuration=_configuration(top, memories),
-        stand_ins=stand_ins_of(top, path.parent),
+        overrides=overrides_in(top, path.parent),
     )
     _check_caches(top, board)
     if not board.code_memory.executable:
@@ -148,7 +148,7 @@ def _alias(name: str, entry: Table, originals: dict[str, Memory]) -> Memory:
 
 
 def _cost_key(core: Core) -> str:
-    return "miss_cycles" if core.is_dual_issue else "wait_states"
+    return "miss_cycles" if core.has_own_caches else "wait_states"
 
 
 def _mpu_regions(top: Table, core: Core) -> int:
@@ -159,7 +159,7 @@ def _mpu_regions(top: Table, core: Core) -> int:
 def _flash(top: Table, core: Core) -> Flash | None:
     if "flash" not in top.values:
         return None
-    if core.is_dual_issue:
+    if core.has_own_caches:
         raise top.error("flash", f"does not apply to a {core.name}. Give the memory's miss_cycles.")
     section = top.table("flash", [field.name for field in fields(Flash)])
     flags = section.flag("prefetch", False), section.flag("shared_bus", False)
@@ -170,8 +170,8 @@ def _cache(top: Table, name: str, core: Core) -> Cache | None:
     section = top.table("cache", ("instruction", "data"))
     if name not in section.values:
         return None
-    entry = section.table(name, ("size", "ways") if core.is_dual_issue else [field.name for field in fields(Cache)])
-    line_bytes = Cache.line_bytes if core.is_dual_issue else entry.choice("line_bytes", LINE_SIZES)
+    entry = section.table(name, ("size", "ways") if core.has_own_caches else [field.name for field in fields(Cache)])
+    line_bytes = Cache.line_bytes if core.has_own_caches else entry.choice("line_bytes", LINE_SIZES)
     cache = Cache(
         size=entry.integer("size", line_bytes, line_bytes * MOST_CACHE_LINES),
         ways=entry.choice("ways", (1, 2, 4, 8, 16, 32, 64)),
@@ -187,7 +187,7 @@ def _cache(top: Table, name: str, core: Core) -> Cache | None:
 def _check_caches(top: Table, board: Board) -> None:
     if any(each.miss_cycles for each in board.memories) and not (board.instruction_cache and board.data_cache):
         raise top.error("cache", "must have both instruction and data, since a memory has miss_cycles.")
-    if not board.core.is_dual_issue and not board.flash and (board.instruction_cache or board.data_cache):
+    if not board.core.has_own_caches and not board.flash and (board.instruction_cache or board.data_cache):
         raise top.error("cache", "stands before the flash, so it needs a [flash] table.")
     if board.flash and board.flash.shared_bus and board.data_cache:
         raise top.error("cache.data", "does not apply with flash.shared_bus: the instruction cache holds both.")
@@ -208,7 +208,7 @@ def board_toml(board: Board) -> str:
         "code_memory": board.code_memory_name,
         "data_memory": board.data_memory_name,
     }
-    svd = board.stand_ins.svd and str(board.stand_ins.svd.absolute())
+    svd = board.overrides.svd and str(board.overrides.svd.absolute())
     options = {"bit_band": board.bit_band, "priority_bits": board.priority_bits, "svd": svd}
     top |= {key: value for key, value in (*options.items(), ("systick_divider", board.systick_divider)) if value}
     tables = {f"memory.{_spelled(each.name)}": _memory_entries(each, board.core) for each in board.memories}
@@ -218,10 +218,10 @@ def board_toml(board: Board) -> str:
     tables |= {"flash": asdict(board.flash)} if board.flash else {}
     for name, cache in (("instruction", board.instruction_cache), ("data", board.data_cache)):
         if cache:
-            settings = {"size": cache.size, "ways": cache.ways} if board.core.is_dual_issue else asdict(cache)
+            settings = {"size": cache.size, "ways": cache.ways} if board.core.has_own_caches else asdict(cache)
             tables[f"cache.{name}"] = settings
     for name in ("registers", "stubs", "interrupts"):
-        if entries := getattr(board.stand_ins, name):
+        if entries := getattr(board.overrides, name):
             tables[name] = {_spelled(key): value for key, value in entries}
     return "\n".join([_entries(top), *(f"[{name}]\n{_entries(values)}" for name, values in tables.items())])
 

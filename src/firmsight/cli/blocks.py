@@ -1,49 +1,64 @@
 """firmsight blocks"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from firmsight.analysis.collection import stop_collecting
+from firmsight.analysis.garbage_collection import stop_collecting
 from firmsight.cli import options
+from firmsight.cli.output import check_destination, deliver, progress_bar, protect_inputs
+from firmsight.cli.running import takes_options
+from firmsight.run.options import TargetOptions
+
+if TYPE_CHECKING:
+    from firmsight.analysis.profile.listing import Listing
+    from firmsight.analysis.static.estimates import Estimates
+
+Format = Literal["text", "json", "csv", "html"]
 
 
+@takes_options(only=("board", "cc", "cflags"))
 def command(
-    context: typer.Context,
     program: Annotated[list[Path], typer.Argument(help="An ELF, object, C or assembly file.")],
-    board: options.Board = None,
+    *,
+    target: TargetOptions,
     model: options.Model = None,
     function: Annotated[str | None, typer.Option(metavar="FUNC", help="Only this function.")] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Share out each block's cycles among its instructions.")
     ] = False,
-    cc: options.Compiler = None,
     top: options.Top = 40,
-    output_format: Annotated[Literal["text", "json", "csv", "html"], options.FORMAT] = "text",
+    output_format: Annotated[Format, options.FORMAT] = "text",
     output: options.Output = None,
 ) -> None:
     """Predict the cycles of each basic block and loop, without running anything.
 
     Flags after -- go to the compiler, as in: firmsight blocks fir.c -- -Os
     """
-    options.protect_inputs(output, program)
-    options.check_destination(output_format, output)
+    protect_inputs(output, program)
+    check_destination(output_format, output)
     stop_collecting()
-    with options.progress_bar() as bar:
+    with progress_bar() as bar:
         bar.add_task("Estimating", total=None)
-        from firmsight.analysis.estimates import estimate
-        from firmsight.analysis.target import Target
-        from firmsight.report.estimates import estimates_csv, estimates_json, estimates_text
+        from firmsight.analysis.static.estimates import estimate
 
-        target = Target(board, cc=cc, cflags=context.obj or (), model=model)
-        estimates, listing = estimate(program, target, function, explain, is_listed=output_format == "html")
-        if output_format == "html":
+        estimates, listing = estimate(program, target, model, function, explain, is_listed=output_format == "html")
+        result = _written(estimates, listing, output_format, top)
+    deliver(result, output, estimates.warnings)
+
+
+def _written(estimates: "Estimates", listing: "Listing", output_format: Format, top: int) -> str:
+    from firmsight.report.estimates import estimates_csv, estimates_json, estimates_text
+
+    match output_format:
+        case "text":
+            return estimates_text(estimates, top)
+        case "json":
+            return estimates_json(estimates)
+        case "csv":
+            return estimates_csv(estimates)
+        case "html":
             from firmsight.report.html.pages import estimates_html
 
-            result = estimates_html(estimates, listing)
-        elif output_format == "text":
-            result = estimates_text(estimates, top)
-        else:
-            result = {"json": estimates_json, "csv": estimates_csv}[output_format](estimates)
-    options.deliver(result, output, estimates.warnings)
+            return estimates_html(estimates, listing)

@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 from firmsight.cli import options
+from firmsight.cli.output import (
+    deliver,
+)
 from firmsight.errors import FirmsightError
 
 
@@ -27,4 +30,4 @@ def command(
         result = boards_json(boards)
     else:
         result = printable(board_file(name).read_text("utf-8-sig"), keep="\n\t") if name else boards_text(boards)
-    options.deliver(result, output)
+    deliver(result, output)

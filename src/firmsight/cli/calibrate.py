@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from firmsight.cli import options, running
-from firmsight.cli.options import needing_lab
+from firmsight.cli import options
+from firmsight.cli.output import (
+    Level,
+    command_line,
+    complain,
+    deliver,
+    needing_lab,
+    progress_bar,
+    protect_folder,
+)
 from firmsight.errors import FirmsightError
+from firmsight.run.options import TargetOptions
 
 if TYPE_CHECKING:
-    from firmsight.lab.calibration.correction import Correction
-    from firmsight.lab.calibration.result import Calibration
+    from firmsight.calibrate.correction import Correction
+    from firmsight.calibrate.result import Calibration
 
 _SCRATCH = "scratch"
 
@@ -21,7 +30,7 @@ def command(
     files: Annotated[list[Path], typer.Argument(help="Measurements files; or traces, with the ELF that was traced.")],
     board: options.MeasuredBoard,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="It then serves as --board.")],
-    clock: running.Clock = None,
+    clock: options.Clock = None,
     parameters_only: Annotated[
         bool, typer.Option("--parameters-only", help="From counts: try no learned model, which needs [lab].")
     ] = False,
@@ -38,12 +47,12 @@ def command(
     """Make a board that matches your chip, from its cycle counts or its instruction traces."""
     from rich.markup import escape
 
-    from firmsight.lab.calibration.inputs import sort_inputs
-    from firmsight.lab.calibration.result import calibration_json, calibration_text, staging
+    from firmsight.calibrate.inputs import sort_inputs
+    from firmsight.calibrate.result import calibration_json, calibration_text, staging
     from firmsight.report.plain import printable
 
     inputs = sort_inputs(files)
-    with options.progress_bar() as bar, staging(output, board) as draft:
+    with progress_bar() as bar, staging(output, board) as draft:
         task = bar.add_task("Starting", total=None)
 
         def report(step: str) -> None:
@@ -53,19 +62,22 @@ def command(
             result = _from_counts(inputs.measurements, board, clock, draft, parameters_only, jobs, report)
         else:
             with needing_lab():
-                from firmsight.lab.calibration.traces import calibrate_from_traces
-            from firmsight.analysis.traced import open_recording
+                from firmsight.calibrate.traces import calibrate_from_traces
+            from firmsight.analysis.profile.traced import open_recording
             from firmsight.timing.learned.card import model_folder
 
-            opened = [open_recording(trace, program, board, clock) for trace, program in inputs.traces]
+            opened = [
+                open_recording(trace, program, TargetOptions(board=board, clock_mhz=clock))
+                for trace, program in inputs.traces
+            ]
             start = None if start_from == _SCRATCH else start_from
             if start:
-                options.protect_folder(output, model_folder(start, opened[0][1].core))
+                protect_folder(output, model_folder(start, opened[0][1].core))
             recordings = [each for each, _ in opened]
-            line = options.command_line()
+            line = command_line()
             result = calibrate_from_traces(recordings, opened[0][1], draft, start, warm_up, epochs, line, report)
     writer = calibration_json if output_format == "json" else calibration_text
-    options.deliver(writer(result, output), None, result.warnings)
+    deliver(writer(result, output), None, result.warnings)
 
 
 def _from_counts(
@@ -77,21 +89,21 @@ def _from_counts(
     jobs: int | None,
     report: Callable[[str], None],
 ) -> "Calibration":
-    from firmsight.analysis.measurements import read_measurements
+    from firmsight.analysis.check.measurements import read_measurements
     from firmsight.boards.catalogue import load_board
-    from firmsight.lab.calibration.counts import calibrate_from_counts
+    from firmsight.calibrate.counts import calibrate_from_counts
 
     rows = [row for path in files for row in read_measurements(path)]
     target = load_board(board, clock)
     correction = None if parameters_only else _correction()
-    return calibrate_from_counts(rows, target, folder, correction, jobs, options.command_line(), report)
+    return calibrate_from_counts(rows, target, folder, correction, jobs, command_line(), report)
 
 
 def _correction() -> "type[Correction] | None":
     try:
         with needing_lab("fine-tuning"):
-            from firmsight.lab.calibration.correction import Correction
+            from firmsight.calibrate.correction import Correction
     except FirmsightError as error:
-        options.complain("warning", f"Only the parameters are fitted: {error}")
+        complain(Level.WARNING, f"Only the parameters are fitted: {error}")
         return None
     return Correction

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from firmsight.analysis.collection import stop_collecting
-from firmsight.cli import guarding
-from firmsight.cli.options import complain
+from firmsight.analysis.garbage_collection import stop_collecting
+from firmsight.cli import options
 from firmsight.report.plain import place, printable
 from firmsight.stores.verify.policies import Policy
 
@@ -24,11 +23,11 @@ def command(
     verify: Annotated[
         Policy | None, typer.Option(case_sensitive=False, help="Which stores get a guard. Default: predicted.")
     ] = None,
-    profile: guarding.Profile = None,
-    model: guarding.Model = None,
-    nvm: guarding.Nvm = None,
-    memory: guarding.Memory = None,
-    write_cost: guarding.WriteCost = None,
+    profile: options.StoreProfile = None,
+    model: options.StoreModel = None,
+    nvm: options.Nvm = None,
+    memory: options.Memory = None,
+    write_cost: options.WriteCost = None,
     remarks: Annotated[bool, typer.Option("--remarks", help="Print a line for each guarded store.")] = False,
     instrument: Annotated[
         bool, typer.Option("--instrument", help="Guard nothing; have each store count its silent runs.")
@@ -79,7 +78,7 @@ def _policy(verify: Policy | None, profile: Path | None) -> Policy:
 
 
 def _warn(message: str) -> None:
-    complain("firmsight: warning", message)
+    typer.echo(f"firmsight: warning: {printable(message)}", err=True)  # among a build's many lines, it says whose it is
 
 
 @cache  # inlining and unrolling make copies of a store

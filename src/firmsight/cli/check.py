@@ -7,6 +7,12 @@ from typing import Annotated
 import typer
 
 from firmsight.cli import options
+from firmsight.cli.output import (
+    deliver,
+    progress_bar,
+    protect_inputs,
+    require_distinct,
+)
 from firmsight.files import write_file
 
 _PLOT_TYPES = ("png", "svg", "pdf")
@@ -25,25 +31,19 @@ def command(
     plot_type = plot.suffix.lower().removeprefix(".") if plot else ""
     if plot and plot_type not in _PLOT_TYPES:
         raise typer.BadParameter("its name must end in .png, .svg or .pdf.", param_hint="--plot")
-    options.protect_inputs(output, [measurements, Path(board)])
-    options.protect_inputs(plot, [], "--plot")
-    options.require_distinct(output, plot, "--plot")
-    with options.progress_bar("{task.completed}/{task.total}") as bar:
-        from firmsight.analysis.check import check_measurements
+    protect_inputs(output, [measurements, Path(board)])
+    protect_inputs(plot, [], "--plot")
+    require_distinct(output, plot, "--plot")
+    with progress_bar("{task.completed}/{task.total}") as bar:
+        from firmsight.analysis.check.accuracy import check
         from firmsight.report.check import check_plot, check_text
         from firmsight.report.json_format import as_json
 
         task = bar.add_task("Running", total=1)
-        check = check_measurements(
-            measurements,
-            board=board,
-            model=model,
-            jobs=jobs,
-            on_progress=lambda done, total: bar.update(task, completed=done, total=total),
+        checked = check(
+            measurements, board, model, jobs, lambda done, total: bar.update(task, completed=done, total=total)
         )
-    is_json = output_format == "json"
-    options.deliver(
-        as_json("firmsight.check/1", asdict(check)) if is_json else check_text(check), output, check.warnings
-    )
+    result = as_json("firmsight.check/1", asdict(checked)) if output_format == "json" else check_text(checked)
+    deliver(result, output, checked.warnings)
     if plot:
-        write_file(plot, check_plot(check, plot_type))
+        write_file(plot, check_plot(checked, plot_type))

@@ -9,6 +9,12 @@ from typing import Annotated, Literal
 import typer
 
 from firmsight.cli import options
+from firmsight.cli.output import (
+    Level,
+    deliver,
+    end_with,
+    protect_inputs,
+)
 
 
 def _share(text: str) -> Fraction:
@@ -31,15 +37,15 @@ def command(
     output: options.Output = None,
 ) -> None:
     """Show what changed between two profiles, by function."""
-    from firmsight.analysis.diff import diff_profiles
+    from firmsight.analysis.gates.diff import diff_profiles
     from firmsight.report.diff import diff_markdown, diff_text, excesses
     from firmsight.report.json_format import as_json
 
-    options.protect_inputs(output, [old, new])
+    protect_inputs(output, [old, new])
     diff = diff_profiles(old, new, max_increase)
     writer = diff_markdown if output_format == "markdown" else diff_text
     result = as_json("firmsight.diff/1", asdict(diff)) if output_format == "json" else writer(diff, top)
-    options.deliver(result, output, diff.warnings)
+    deliver(result, output, diff.warnings)
     if diff.error:
-        options.end_with([("error", diff.error)])
-    options.end_with(("over budget", each) for each in excesses(diff))
+        end_with([(Level.ERROR, diff.error)])
+    end_with((Level.OVER_BUDGET, each) for each in excesses(diff))

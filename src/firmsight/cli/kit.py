@@ -20,7 +20,7 @@ def command(
     seed: options.Seed = 0,
 ) -> None:
     """Write C that times test programs on your board, and prints a measurements file for calibrate."""
-    from firmsight.lab.kit.sources import kit_sources
+    from firmsight.calibrate.kit.sources import kit_sources
 
     sources = kit_sources(programs, sweep_kb * 1024, seed)
     present = [name for name in sources if os.path.lexists(output / name)]

@@ -8,10 +8,19 @@ from typing import Annotated
 import typer
 
 from firmsight.cli import lab_stores, lab_studies, options
-from firmsight.cli.options import Seed, needing_lab
+from firmsight.cli.options import Seed
+from firmsight.cli.output import (
+    command_line,
+    deliver,
+    needing_lab,
+    progress_bar,
+    protect_folder,
+    protect_inputs,
+    report_step,
+)
 from firmsight.files import write_file
 from firmsight.lab.generator.mix import DEFAULT_MIX, LIKE_REAL, parse_mix
-from firmsight.lab.settings import PRESETS
+from firmsight.lab.timing.settings import PRESETS
 from firmsight.lab.workers import Workers
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and study learned models.")
@@ -101,16 +110,16 @@ def _make_dataset(
     cc: list[str] | None = None,
 ) -> None:
     with needing_lab():
-        from firmsight.lab.labelling import label_programs
-        from firmsight.lab.real_programs import real_programs
-        from firmsight.lab.timing_dataset import Recipe, TimingDataset, save_dataset
+        from firmsight.lab.timing.dataset import Recipe, TimingDataset, save_dataset
+        from firmsight.lab.timing.labelling import label_programs
+        from firmsight.lab.timing.real_programs import real_programs
     from firmsight.boards.catalogue import load_board
     from firmsight.toolchain.compilers import BUNDLED, GCC
 
     target = load_board(board)
-    options.protect_inputs(output, [])
+    protect_inputs(output, [])
     recipe = Recipe(target.name, programs, seed, context, parse_mix(mix or ()), assembly)
-    with options.progress_bar("{task.completed}/{task.total}") as bar, needing_lab(), workers.pool() as pool:
+    with progress_bar("{task.completed}/{task.total}") as bar, needing_lab(), workers.pool() as pool:
         built = real_programs(real, target, work, pool) if real else []
         labelled = label_programs(recipe, target, tuple(cc or (GCC, BUNDLED)), built, pool)
         count = programs + assembly + len(built)
@@ -157,8 +166,8 @@ def train(
 ) -> None:
     """Train a timing model, on a GPU if there is one."""
     with needing_lab():
-        from firmsight.lab import training
-        from firmsight.lab.timing_dataset import load_dataset
+        from firmsight.lab.timing import training
+        from firmsight.lab.timing.dataset import load_dataset
     from firmsight.boards.catalogue import load_board
     from firmsight.timing.learned.card import model_folder
 
@@ -184,13 +193,13 @@ def train(
     settings = replace(PRESETS[preset], **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
     def report(epoch: int, error: float) -> None:
-        options.report_step(f"Epoch {epoch} of {settings.epochs}: {error:.1%} MAPE on validation programs")
+        report_step(f"Epoch {epoch} of {settings.epochs}: {error:.1%} MAPE on validation programs")
 
     data = load_dataset(dataset)
     target = load_board(board or data.recipe.board)
     if start_from:
-        options.protect_folder(output, model_folder(start_from, target.core))
-    errors = training.train(data, target, output, settings, start_from, options.command_line(), report).errors
+        protect_folder(output, model_folder(start_from, target.core))
+    errors = training.train(data, target, output, settings, start_from, command_line(), report).errors
     typer.echo(f"Wrote {output}: {errors['test']['mape']:.1%} MAPE per block on test programs (simulated reference).")
 
 
@@ -204,11 +213,11 @@ def evaluate(
 ) -> None:
     """Compare a model with the pipeline model: by block on a dataset's test programs, or over whole runs."""
     with needing_lab():
-        from firmsight.lab.evaluation import evaluate_model
-    from firmsight.lab.evaluation_report import evaluation_text
+        from firmsight.lab.timing.evaluation import evaluate_model
+    from firmsight.lab.timing.evaluation_report import evaluation_text
     from firmsight.report.json_format import as_json
 
-    options.protect_inputs(output, inputs)
+    protect_inputs(output, inputs)
     result = evaluate_model(inputs, model, board)
     is_json = output_format == "json"
-    options.deliver(as_json("firmsight.evaluation/1", asdict(result)) if is_json else evaluation_text(result), output)
+    deliver(as_json("firmsight.evaluation/1", asdict(result)) if is_json else evaluation_text(result), output)

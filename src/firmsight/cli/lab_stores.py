@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from firmsight.cli import options
-from firmsight.cli.options import ExitCode, command_line, complain, needing_lab, report_step
+from firmsight.cli.output import (
+    ExitCode,
+    Level,
+    command_line,
+    complain,
+    deliver,
+    needing_lab,
+    protect_folder,
+    protect_inputs,
+    report_step,
+    require_distinct,
+)
 
 if TYPE_CHECKING:
     from firmsight.stores.prediction import StoreModel
@@ -19,7 +30,7 @@ class Target(StrEnum):
     CORTEX_M = "cortex-m"
 
 
-class Level(StrEnum):
+class Optimisation(StrEnum):
     O0 = "O0"
     OS = "Os"
 
@@ -41,7 +52,7 @@ def dataset(
     work: options.Work = options.CORPUS,
     recipes: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own recipes, in place of ours.")] = None,
     target: Annotated[list[Target] | None, typer.Option(help="Repeat it. Default: both.")] = None,
-    level: Annotated[list[Level] | None, typer.Option(help="Repeat it. Default: both.")] = None,
+    level: Annotated[list[Optimisation] | None, typer.Option(help="Repeat it. Default: both.")] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -53,21 +64,23 @@ def dataset(
     from firmsight.lab.workers import Workers
 
     chosen = load_recipes(packages or (), recipes or FOLDER)
-    options.protect_inputs(output, (recipes or FOLDER).rglob("*"))
+    protect_inputs(output, (recipes or FOLDER).rglob("*"))
     ways = [
-        (where.value, how.value) for where in dict.fromkeys(target or Target) for how in dict.fromkeys(level or Level)
+        (where.value, how.value)
+        for where in dict.fromkeys(target or Target)
+        for how in dict.fromkeys(level or Optimisation)
     ]
     parts, has_failed = [], False
     for result in label_packages(chosen, ways, work, Workers(jobs, scheduler)):
         if isinstance(result, Exception):
-            complain("error", str(result))
+            complain(Level.ERROR, str(result))
             has_failed = True
             continue
         parts += result
         for part in result:
             name = f"{part.recipe.name}, {part.target} -{part.level}"
             for failure in part.tally.failures:
-                complain("warning", f"{name}: {failure}")
+                complain(Level.WARNING, f"{name}: {failure}")
             report_step(f"{name}: {sum(part.tally.runs.values()):,} runs of {len(part.tally.runs):,} programs")
     table = table_of(parts)
     save_table(table, output)
@@ -94,7 +107,7 @@ def train(
         from firmsight.lab.stores.samples import load_samples
 
     if start_from and start_from != _SHIPPED:
-        options.protect_folder(output, Path(start_from))
+        protect_folder(output, Path(start_from))
     samples = load_samples(data)
     card = training.train(samples, output, label.value, seed, _model(start_from), command_line(), report_step)
     typer.echo(
@@ -119,9 +132,9 @@ def evaluate(
     """Compare the paper's models, ours, and the rule "it stores zero"."""
     if plot.suffix.lower() not in _PICTURES:
         raise typer.BadParameter(f"it must end in {', '.join(_PICTURES)}.", param_hint="--plot")
-    options.protect_inputs(output, [data] if data else [])
-    options.protect_inputs(plot, [], "--plot")
-    options.require_distinct(output, plot, "--plot")
+    protect_inputs(output, [data] if data else [])
+    protect_inputs(plot, [], "--plot")
+    require_distinct(output, plot, "--plot")
     with needing_lab():
         from firmsight.lab.stores.samples import load_samples
 
@@ -133,9 +146,7 @@ def evaluate(
     finished = _model(model)
     result = evaluate_model(samples, finished) if finished else evaluate_designs(samples, validation, seed, report_step)
     is_json = output_format == "json"
-    options.deliver(
-        as_json("firmsight.store-evaluation/1", asdict(result)) if is_json else evaluation_text(result), output
-    )
+    deliver(as_json("firmsight.store-evaluation/1", asdict(result)) if is_json else evaluation_text(result), output)
     plot_curves(result, plot)
     report_step(f"The curves are in {plot}.")
 

@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from firmsight.cli import options
-from firmsight.cli.options import command_line, needing_lab, report_step
+from firmsight.cli.output import (
+    command_line,
+    needing_lab,
+    report_step,
+)
 
 if TYPE_CHECKING:
     from firmsight.lab.stores.samples import Samples
@@ -70,10 +74,10 @@ def reproduce_catreen(
 ) -> None:
     """Repeat the study of Amalou, Fromont and Puaut, and measure each step from CATREEN to our best model."""
     with needing_lab():
-        from firmsight.lab.catreen_study.page import study_page
-        from firmsight.lab.catreen_study.plan import FULL, QUICK
-        from firmsight.lab.catreen_study.study import study_catreen
-        from firmsight.lab.real_programs import real_programs
+        from firmsight.lab.studies.catreen.page import study_page
+        from firmsight.lab.studies.catreen.plan import FULL, QUICK
+        from firmsight.lab.studies.catreen.study import study_catreen
+        from firmsight.lab.timing.real_programs import real_programs
     from firmsight.boards.catalogue import load_board
     from firmsight.lab.workers import Workers
 
@@ -97,8 +101,8 @@ def explain_timing(
 ) -> None:
     """Explain a timing model by what an engineer knows, and check that against the true causes."""
     with needing_lab():
-        from firmsight.lab.timing_study.page import study_page
-        from firmsight.lab.timing_study.study import study_timing
+        from firmsight.lab.studies.timing.page import study_page
+        from firmsight.lab.studies.timing.study import study_timing
 
     _require_folder(output)
     typer.echo(f"Wrote {study_page(study_timing(data, model, quick, seed, report_step)).write(output)}.")
@@ -118,9 +122,9 @@ def evaluate_savings(
     """Compare the policies of firmsight cc, on packages that their model has not seen."""
     samples = _samples(data, quick, seed)
     with needing_lab():
-        from firmsight.lab.savings_study.page import study_page
-        from firmsight.lab.savings_study.study import study_savings
         from firmsight.lab.stores.recipes import load_recipes
+        from firmsight.lab.studies.savings.page import study_page
+        from firmsight.lab.studies.savings.study import study_savings
 
     recipes = load_recipes(() if package == ["all"] else package) if package else []
     _require_folder(output)
@@ -139,8 +143,8 @@ def _study_stores(
     samples: "Samples", data: Path | None, model: Path | None, support: int, seed: int, output: Path
 ) -> None:
     with needing_lab():
-        from firmsight.lab.store_study.page import study_page
-        from firmsight.lab.store_study.study import study_stores
+        from firmsight.lab.studies.stores.page import study_page
+        from firmsight.lab.studies.stores.study import study_stores
     from firmsight.stores.prediction import StoreModel
 
     _require_folder(output)

@@ -1,143 +1,155 @@
-"""What the commands that run a program share."""
+"""What the commands that run a program share: the options of a run, and its progress and output."""
 
+import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from firmsight.cli.options import progress_bar
+from firmsight.cli.output import Level, progress_bar
+from firmsight.files import note_inputs
 from firmsight.machine.outcome import FAILURES
 from firmsight.report.plain import printable
+from firmsight.run.options import OPTIONS, DeclaredOption, Form, RunOptions, TargetOptions, declared, given, named_files
 
 if TYPE_CHECKING:
-    from firmsight.analysis.target import Target
+    from firmsight.run.execution import RunObserver
 
-OPTIONS = (
-    *("board", "clock", "call", "arg", "setup", "load", "warm_up", "entry", "until", "max_instructions"),
-    *("for_", "from_", "register", "stub", "interrupt", "svd"),
-)
+Command = Callable[..., None]
 
-Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Default: the board's.")]
-Call = Annotated[str, typer.Option(metavar="FUNC", help="The function to run.")]
-Arguments = Annotated[
-    list[str] | None,
-    typer.Option(metavar="VALUE", help="An argument: 42, 0x2a, 1.5, buffer or buffer+8. Repeat it."),
-]
-Setup = Annotated[str | None, typer.Option(metavar="FUNC", help="Run this first, uncounted.")]
-Load = Annotated[
-    list[str] | None,
-    typer.Option(metavar="SYMBOL=FILE", help="Fill a buffer from a file. ADDR=FILE adds a ROM, or a second image."),
-]
-WarmUp = Annotated[int, typer.Option(min=0, metavar="N", help="Make the call N times first, uncounted.")]
-Entry = Annotated[str | None, typer.Option(metavar="ADDR", help="Start and count from here, with no start-up.")]
-Until = Annotated[
-    str | None, typer.Option(metavar="ADDR|SYMBOL", help="Stop on reaching this. FUNC:N is its Nth call.")
-]
-For = Annotated[
-    str | None, typer.Option("--for", metavar="TIME", help="Stop after this simulated time: 100ms, 2s, or cycles.")
-]
-From = Annotated[
-    str | None,
-    typer.Option("--from", metavar="ADDR|SYMBOL", help="Count from here, not from main. FUNC:N works too."),
-]
-Registers = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ADDR|NAME=VALUE", help="What a peripheral's register always reads as."),
-]
-Stubs = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FUNC[=VALUE]", help="Make a function return at once, by default 0."),
-]
-Interrupts = Annotated[
-    list[str] | None,
-    typer.Option(metavar="IRQ=RATE", help="Raise an interrupt: TIM2_IRQHandler=1kHz, 28=20ms."),
-]
-Svd = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The chip's SVD file, for names and reset values."),
-]
-Base = Annotated[
-    int | None,
-    typer.Option(
-        parser=lambda text: int(text, 0), metavar="ADDR", help="Where a raw image goes, if not in its usual place."
-    ),
-]
-MaxInstructions = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Stop a call after this many. Default: a billion.")
-]
+_TYPES: dict[Form, Any] = {
+    Form.TEXT: str,
+    Form.NUMBER_OR_TEXT: str,
+    Form.COUNT: int,
+    Form.ADDRESS: int,
+    Form.MEGAHERTZ: float,
+    Form.FILE: Path,
+    Form.LIST: list[str],
+    Form.FILES_BY_NAME: list[str],
+    Form.VALUES_BY_NAME: list[str],
+}
+_GROUPS: dict[str, type[RunOptions | TargetOptions]] = {"run": RunOptions, "target": TargetOptions}
 
 
-def first_given(context: typer.Context, names: Iterable[str]) -> str | None:
-    """The first of these options that the user changed from its default, as it is typed."""
-    given = (
-        name for name in sorted(names) if context.params[name] not in (None, False, (), [], {"call": "main"}.get(name))
-    )
-    return next((f"--{name.strip('_').replace('_', '-')}" for name in given), None)
+def takes_options(*, only: tuple[str, ...] = (), without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Put flags in the place of a command's parameters `run` and `target`, and make those two from the flags."""
+    offered = set(only or (each.name for each in OPTIONS)) - set(without)
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+        groups = {}
+        for name, group in _GROUPS.items():
+            if name in own:
+                groups[name] = [each for each in declared(group) if each.name in offered]
+
+        @wraps(command)
+        def with_flags(context: typer.Context, **arguments: Any) -> None:
+            for name, members in groups.items():
+                values = {each.name: _value(each, arguments.pop(each.name, None), context) for each in members}
+                arguments[name] = _GROUPS[name](**values)
+                note_inputs(named_files(arguments[name]))
+            command(**arguments)
+
+        parameters = [inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+        for name, parameter in own.items():
+            if name in groups:
+                parameters += [_flag(each) for each in groups[name] if each.option.form in _TYPES]
+            else:
+                parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+        vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
+
+    return decorate
 
 
-def run_arguments(context: typer.Context) -> dict[str, Any]:
-    """The library's arguments for the run that the options ask for."""
-    given = context.params
-    load = {name: Path(file).expanduser() for name, file in _pairs(given["load"], "--load", "SYMBOL=FILE").items()}
-    renamed = {"args": given["arg"] or (), "load": load, "duration": given["for_"]}
-    renamed |= {"start_from": given["from_"]} if "from_" in given else {}
-    return renamed | {name: given[name] for name in ("call", "setup", "warm_up", "entry", "until", "max_instructions")}
+def _flag(field: DeclaredOption) -> inspect.Parameter:
+    option = field.option
+    settings: dict[str, Any] = {"metavar": option.metavar, "help": option.help}
+    if option.form is Form.COUNT:
+        settings["min"] = option.least
+    if option.form is Form.ADDRESS:
+        settings["parser"] = _address
+    value_type = _TYPES[option.form] | None
+    annotation: Any = Annotated[value_type, typer.Option(option.flag, **settings)]
+    default = None if option.form is Form.LIST else field.default
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def stand_in_arguments(context: typer.Context) -> dict[str, Any]:
-    """The library's arguments for what takes the place of peripherals."""
-    given = context.params
-    return {
-        "registers": _pairs(given["register"], "--register", "ADDR=VALUE"),
-        "stubs": _pairs([each if "=" in each else f"{each}=0" for each in given["stub"] or ()], "--stub", "FUNC=VALUE"),
-        "interrupts": _pairs(given["interrupt"], "--interrupt", "IRQ=RATE"),
-        "svd": given["svd"],
-    }
+def _address(text: str) -> int:
+    return int(text, 0)
 
 
-def target(context: typer.Context, board: str | None) -> "Target":
-    from firmsight.analysis.target import Target
-    from firmsight.boards.stand_ins import stand_ins
+def _value(field: DeclaredOption, parsed: Any, context: typer.Context) -> Any:
+    form = field.option.form
+    if form is Form.COMPILER_FLAGS:
+        parsed = context.obj
+    if parsed is None:
+        return field.default
+    if form is Form.VALUES_BY_NAME:
+        return _by_name(field, parsed)
+    if form is Form.FILES_BY_NAME:
+        return {name: Path(file).expanduser() for name, file in _by_name(field, parsed).items()}
+    return parsed
 
-    given, supplied = context.params, stand_ins(**stand_in_arguments(context))
-    return Target(board, given["clock"], supplied, given["cc"], context.obj or (), given["base"])
 
-
-def level_of(stop: str | None) -> str:
-    """Of the message for a run that stopped early."""
-    return "error" if stop in FAILURES else "warning"
-
-
-def _pairs(settings: list[str] | None, option: str, form: str) -> dict[str, str]:
-    pairs = {}
-    for setting in settings or ():
-        name, _, value = setting.partition("=")
+def _by_name(field: DeclaredOption, settings: list[str]) -> dict[str, str]:
+    option = field.option
+    values = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if option.bare_value and not equals:
+            value = option.bare_value
         if not name or not value:
-            raise typer.BadParameter(f"'{setting}' is not {form}.", param_hint=option)
-        pairs[name.strip()] = value
-    return pairs
+            raise typer.BadParameter(f"'{setting}' is not {option.metavar}.", param_hint=option.flag)
+        values[name.strip()] = value
+    return values
+
+
+def given_flags(run: RunOptions, target: TargetOptions) -> set[str]:
+    return {option.flag for option, _ in given(run, target) if option.form is not Form.COMPILER_FLAGS}
+
+
+def level_of(stop: str | None) -> Level:
+    """Of the message for a run that stopped early."""
+    return Level.ERROR if stop in FAILURES else Level.WARNING
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[int], None]]:
+def observing() -> Iterator["RunObserver"]:
+    """Show a run's progress, and pass on what it prints."""
+    with _progress() as on_progress, _program_output() as on_output:
+        from firmsight.run.execution import RunObserver
+
+        yield RunObserver(on_output=on_output, on_progress=on_progress)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
     with progress_bar("{task.fields[count]}") as bar:
         task = bar.add_task("Starting", total=None, count="")
-        yield lambda count: bar.update(task, description="Running", count=f"{count:,} instructions" if count else "")
+
+        def show(instructions: int) -> None:
+            count = f"{instructions:,} instructions" if instructions else ""
+            bar.update(task, description="Running", count=count)
+
+        yield show
 
 
 @contextmanager
-def program_output() -> Iterator[Callable[[str], None]]:
-    """Pass on what the program prints, and end its last line so that ours start afresh."""
-    last = "\n"
+def _program_output() -> Iterator[Callable[[str], None]]:
+    """End the program's last line, so that ours start afresh."""
+    last_character = "\n"
 
     def write(text: str) -> None:
-        nonlocal last
-        last = text[-1:] or last
+        nonlocal last_character
+        last_character = text[-1:] or last_character
         sys.stderr.write(printable(text, keep="\n\r\t"))
 
     yield write
-    if last != "\n":
+    if last_character != "\n":
         sys.stderr.write("\n")

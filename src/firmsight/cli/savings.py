@@ -6,37 +6,26 @@ from typing import Annotated
 
 import typer
 
-from firmsight.cli import guarding, options, running
-from firmsight.cli.options import ExitCode
+from firmsight.cli import options
+from firmsight.cli.output import ExitCode, deliver, protect_inputs
+from firmsight.cli.running import observing, takes_options
+from firmsight.run.options import RunOptions, TargetOptions
 
 
+@takes_options(without=("base",))
 def command(
-    context: typer.Context,
     source: Annotated[list[Path], typer.Argument(help="C files, and any assembly or object files that they need.")],
-    nvm: guarding.Nvm = None,
-    memory: guarding.Memory = None,
-    write_cost: guarding.WriteCost = None,
+    *,
+    nvm: options.Nvm = None,
+    memory: options.Memory = None,
+    write_cost: options.WriteCost = None,
     cycle_cost: Annotated[
         float | None, typer.Option(metavar="RATIO", help="The energy of a cycle, in reads. Default: 64 pJ's worth.")
     ] = None,
-    profile: guarding.Profile = None,
-    model: guarding.Model = None,
-    cc: options.Compiler = None,
-    board: options.Board = None,
-    clock: running.Clock = None,
-    call: running.Call = "main",
-    arg: running.Arguments = None,
-    setup: running.Setup = None,
-    load: running.Load = None,
-    warm_up: running.WarmUp = 0,
-    entry: running.Entry = None,
-    until: running.Until = None,
-    for_: running.For = None,
-    register: running.Registers = None,
-    stub: running.Stubs = None,
-    interrupt: running.Interrupts = None,
-    svd: running.Svd = None,
-    max_instructions: running.MaxInstructions = None,
+    profile: options.StoreProfile = None,
+    model: options.StoreModel = None,
+    run: RunOptions,
+    target: TargetOptions,
     output_format: options.OutputFormat = "text",
     output: options.Output = None,
 ) -> None:
@@ -44,32 +33,15 @@ def command(
 
     Flags after -- go to the compiler, as in: firmsight savings src/*.c --nvm .mram -- -Os -Iinclude
     """
-    run = running.run_arguments(context)
-    options.protect_inputs(output, [*source, *run["load"].values(), *filter(None, [profile, svd])])
-    with running.progress() as on_progress, running.program_output() as on_output:
-        from firmsight.analysis.stores.savings import measure_savings
+    protect_inputs(output, [*source, profile] if profile else source)
+    with observing() as observer:
+        from firmsight.analysis.stores.savings import SavingsOptions, compare_policies
         from firmsight.report.json_format import as_json
         from firmsight.report.savings import savings_text
 
-        result = measure_savings(
-            source,
-            **run,
-            **running.stand_in_arguments(context),
-            board=board,
-            clock_mhz=clock,
-            nvm=nvm or (),
-            memory=memory,
-            write_cost=write_cost,
-            cycle_cost=cycle_cost,
-            profile=profile,
-            model=model,
-            cc=cc,
-            cflags=context.obj or (),
-            on_output=on_output,
-            on_progress=on_progress,
-        )
-    is_json = output_format == "json"
-    text = as_json("firmsight.savings/1", asdict(result)) if is_json else savings_text(result)
-    options.deliver(text, output, result.warnings)
-    if not all(build.same_result for build in result.builds):
+        settings = SavingsOptions(tuple(nvm or ()), memory, write_cost, cycle_cost, profile, model)
+        savings = compare_policies(source, run, target, settings, observer)
+    result = as_json("firmsight.savings/1", asdict(savings)) if output_format == "json" else savings_text(savings)
+    deliver(result, output, savings.warnings)
+    if not all(build.same_result for build in savings.builds):
         raise typer.Exit(ExitCode.FAILED)

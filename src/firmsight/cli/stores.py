@@ -1,28 +1,34 @@
 """firmsight stores"""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from firmsight.cli import options, running
-from firmsight.cli.options import complain
+from firmsight.cli import options
+from firmsight.cli.output import Level, Problem, check_destination, deliver, end_with, progress_bar, protect_inputs
+from firmsight.cli.running import given_flags, level_of, observing, takes_options
 from firmsight.report.plain import printable
+from firmsight.run.options import RunOptions, TargetOptions
 
 if TYPE_CHECKING:
     from firmsight.analysis.stores.measurement import Measurement
-    from firmsight.analysis.stores.result import Stores
+    from firmsight.analysis.stores.result import PredictionOptions, Stores
 
 Format = Literal["text", "json", "csv", "html", "sarif", "lines"]
+
 _COUNTS_SUFFIX = ".jsonl"
 
 
+@takes_options(without=("cc",))
 def command(
-    context: typer.Context,
     program: Annotated[
         list[Path],
         typer.Argument(help="C files, LLVM IR, a compile_commands.json, an ELF to measure, or recorded counts."),
     ],
+    *,
     measure: Annotated[bool, typer.Option("--measure", help="Run it in the emulator, and count.")] = False,
     nvm: Annotated[
         list[str] | None,
@@ -36,7 +42,7 @@ def command(
         float | None, typer.Option(metavar="SHARE", help="Flag so many that this share of silent stores is found.")
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say why each store is flagged.")] = False,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder made by lab train stores.")] = None,
+    model: options.StoreModel = None,
     compile_commands: Annotated[
         Path | None,
         typer.Option(
@@ -46,23 +52,8 @@ def command(
     cc: Annotated[
         str | None, typer.Option(metavar="COMPILER", help="Whose target and headers count; gcc for this computer's.")
     ] = None,
-    board: options.Board = None,
-    clock: running.Clock = None,
-    call: running.Call = "main",
-    arg: running.Arguments = None,
-    setup: running.Setup = None,
-    load: running.Load = None,
-    warm_up: running.WarmUp = 0,
-    entry: running.Entry = None,
-    until: running.Until = None,
-    for_: running.For = None,
-    from_: running.From = None,
-    register: running.Registers = None,
-    stub: running.Stubs = None,
-    interrupt: running.Interrupts = None,
-    svd: running.Svd = None,
-    base: running.Base = None,
-    max_instructions: running.MaxInstructions = None,
+    run: RunOptions,
+    target: TargetOptions,
     top: options.Top = 20,
     output_format: Annotated[Format, options.FORMAT] = "text",
     output: options.Output = None,
@@ -71,59 +62,89 @@ def command(
 
     Flags after -- go to the compiler, as in: firmsight stores src/*.c -- -Os -Iinclude
     """
-    if not measure and (option := running.first_given(context, ("nvm", "junk", "base", *running.OPTIONS))):
-        raise typer.BadParameter("it is about a run, so add --measure.", param_hint=option)
-    run, is_page, measurement = running.run_arguments(context), output_format == "html", None
-    options.protect_inputs(output, [*program, *run["load"].values(), *filter(None, [compile_commands, svd])])
-    options.check_destination(output_format, output)
-    predicting: dict[str, Any] = {"model": model, "precision": precision, "recall": recall, "explain": explain}
-    predicting["compile_commands"] = compile_commands
-    if any(path.suffix.lower() == _COUNTS_SUFFIX for path in program):
-        result = _recorded(program, measure or explain)
+    from firmsight.analysis.stores.result import PredictionOptions
+
+    if not measure:
+        _refuse_run_options(run, target, nvm, junk)
+    protect_inputs(output, [*program, compile_commands] if compile_commands else program)
+    check_destination(output_format, output)
+    target = replace(target, cc=cc)
+    prediction = PredictionOptions(model, precision, recall, explain, compile_commands)
+    is_page = output_format == "html"
+    measurement = None
+    if any(map(_holds_counts, program)):
+        stores = _recorded(program, asks_for_more=measure or explain)
     elif measure:
-        with running.progress() as on_progress, running.program_output() as on_output:
-            from firmsight.analysis.run import Run
-            from firmsight.analysis.stores.measured import Counting, count_stores
+        with observing() as observer:
+            from firmsight.analysis.stores.measured import count_stores
 
-            settings = Run(**run), running.target(context, board), Counting(nvm or (), **predicting)
-            result, measurement = count_stores(program, *settings, on_output, on_progress, in_detail=is_page)
+            memories = tuple(nvm or ())
+            stores, measurement = count_stores(program, run, target, memories, prediction, observer, in_detail=is_page)
     else:
-        result = _predicted(
-            program, predicting | {"explain": explain or is_page, "cc": cc, "cflags": context.obj or ()}
-        )
-    options.deliver(_written(result, measurement, output_format, top), output, result.warnings)
-    if output_format in ("lines", "sarif") and result.stores and not any(each.line for each in result.stores):
-        complain("warning", "No store has a source line, so none is listed. Build with -g.")
-    stopped = [(running.level_of(result.stop), result.error)] if result.error else []
-    options.end_with([*(("error", each.message) for each in result.failures), *stopped])
+        stores = _predicted(program, target, replace(prediction, explain=explain or is_page))
+    deliver(_written(stores, measurement, output_format, top), output, stores.warnings)
+    end_with(_problems(stores, output_format))
 
 
-def _predicted(program: list[Path], settings: dict[str, Any]) -> "Stores":
-    with options.progress_bar("{task.fields[file]}") as bar:
-        task = bar.add_task("Analysing", total=None, file="")
-        from rich.markup import escape
+def _refuse_run_options(run: RunOptions, target: TargetOptions, nvm: list[str] | None, junk: bool) -> None:
+    flags = given_flags(run, target)
+    if nvm:
+        flags.add("--nvm")
+    if junk:
+        flags.add("--junk")
+    if flags:
+        raise typer.BadParameter("it is about a run, so add --measure.", param_hint=min(flags))
 
-        from firmsight.analysis.stores.predicted import predict_stores
 
-        return predict_stores(program, on_file=lambda name: bar.update(task, file=escape(printable(name))), **settings)
+def _holds_counts(path: Path) -> bool:
+    return path.suffix.lower() == _COUNTS_SUFFIX
 
 
 def _recorded(program: list[Path], asks_for_more: bool) -> "Stores":
-    if asks_for_more or any(path.suffix.lower() != _COUNTS_SUFFIX for path in program):
+    if asks_for_more or not all(map(_holds_counts, program)):
         raise typer.BadParameter("give recorded counts alone, with no other files, --measure or --explain.")
     from firmsight.analysis.stores.recorded import recorded_stores
 
     return recorded_stores(program)
 
 
-def _written(result: "Stores", measurement: "Measurement | None", output_format: Format, top: int) -> str:
+def _predicted(program: list[Path], target: TargetOptions, prediction: "PredictionOptions") -> "Stores":
+    with progress_bar("{task.fields[file]}") as bar:
+        task = bar.add_task("Analysing", total=None, file="")
+        from rich.markup import escape
+
+        from firmsight.analysis.stores.predicted import predict
+
+        return predict(program, target, prediction, lambda name: bar.update(task, file=escape(printable(name))))
+
+
+def _written(stores: "Stores", measurement: "Measurement | None", output_format: Format, top: int) -> str:
     from firmsight.report.stores.data import stores_csv, stores_json
     from firmsight.report.stores.findings import stores_lines, stores_sarif
     from firmsight.report.stores.text import stores_text
 
-    if output_format == "html":
-        from firmsight.report.html.pages import stores_html
+    match output_format:
+        case "text":
+            return stores_text(stores, top)
+        case "json":
+            return stores_json(stores)
+        case "csv":
+            return stores_csv(stores)
+        case "sarif":
+            return stores_sarif(stores)
+        case "lines":
+            return stores_lines(stores)
+        case "html":
+            from firmsight.report.html.pages import stores_html
 
-        return stores_html(result, measurement)
-    writers = {"json": stores_json, "csv": stores_csv, "sarif": stores_sarif, "lines": stores_lines}
-    return stores_text(result, top) if output_format == "text" else writers[output_format](result)
+            return stores_html(stores, measurement)
+
+
+def _problems(stores: "Stores", output_format: Format) -> Iterator[Problem]:
+    needs_lines = output_format in ("lines", "sarif")
+    if needs_lines and stores.stores and not any(each.line for each in stores.stores):
+        yield Level.WARNING, "No store has a source line, so none is listed. Build with -g."
+    for failure in stores.failures:
+        yield Level.ERROR, failure.message
+    if stores.error:
+        yield level_of(stores.stop), stores.error

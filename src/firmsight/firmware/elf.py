@@ -30,6 +30,7 @@ from firmsight.firmware.sections import MAX_SECTIONS, Section, bytes_from, joine
 from firmsight.firmware.stripped import found_functions
 from firmsight.firmware.symbols import Symbols
 from firmsight.firmware.vectors import Vectors, find_vectors
+from firmsight.option_names import option
 
 ELF_MAGIC = b"\x7fELF"
 MAX_FILE_BYTES = 256 << 20
@@ -117,7 +118,7 @@ class Firmware:
         if self.unmodelled_core:
             raise FirmsightError(
                 f"{self.name} is built for the {self.unmodelled_core}, which firmsight does not model. "
-                "To time it as another core would run it, name one: --board cortex-m33."
+                f"To time it as another core would run it, name one: {option('--board', 'cortex-m33')}."
             )
 
 

@@ -11,6 +11,7 @@ from firmsight.firmware.sections import MAX_SECTIONS, Section
 from firmsight.firmware.stripped import found_functions
 from firmsight.firmware.symbols import Symbols
 from firmsight.firmware.vectors import STACKS, find_vectors, table_at, table_that_starts
+from firmsight.option_names import option
 
 HEX_SUFFIXES = (".hex", ".ihex")
 IMAGE_SUFFIXES = (".bin", *HEX_SUFFIXES)
@@ -24,7 +25,7 @@ def load_image(path: Path, base: int | None, flash_start: int) -> Firmware:
     content = read_file(path, MAX_FILE_BYTES)
     if path.suffix.lower() != ".bin":
         if base is not None:
-            raise FirmsightError(f"{path} holds its own addresses, so it takes no --base.")
+            raise FirmsightError(f"{path} holds its own addresses, so it takes no {option('--base')}.")
         pieces = _hex_pieces(path, content)
     else:
         pieces = [(_likely_base(content, flash_start) if base is None else base, content)]

@@ -6,6 +6,7 @@ from firmsight.boards.board import Board
 from firmsight.boards.cores import NO_FPU, Architecture
 from firmsight.firmware.instruction import Block, Instruction
 from firmsight.firmware.isa import ARMV8_M_OPERATIONS, Kind
+from firmsight.option_names import option_in_outcome
 
 _WIDE_IN_V6_M = ("bl", "mrs", "msr", "dmb", "dsb", "isb", "udf")
 _DSP_KINDS = (Kind.SIMD, Kind.EXTEND_ADD, Kind.SATURATE, Kind.MULTIPLY, Kind.LONG_ACCUMULATE)
@@ -19,7 +20,7 @@ def first_unsupported(block: Block, board: Board) -> tuple[int, str] | None:
     for instruction, address, size in zip(block.instructions, block.addresses, block.sizes, strict=True):
         if lack := _lack(instruction, size, board.core.architecture, board.fpu):
             problem = f"{{}} holds '{instruction.text}', which {board.name} cannot run: it has no {lack}."
-            return address, f"{problem} Build for its core, or choose another --board."
+            return address, f"{problem} Build for its core, or choose another {option_in_outcome('--board')}."
     return None
 
 

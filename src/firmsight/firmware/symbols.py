@@ -12,6 +12,7 @@ from pydemumble import demangle
 
 from firmsight.errors import FirmsightError
 from firmsight.firmware.origins import NO_IMAGE, origin_in
+from firmsight.option_names import option
 
 _BACK_REFERENCE = re.compile(r"S[\dA-Z]*_|B[\da-zA-Z]{0,2}_")
 _MOST_BACK_REFERENCES = 40  # each can double the length of the readable name
@@ -139,7 +140,7 @@ class Symbols:
                 if name.startswith(f"{file}::"):
                     return other.require_function(name.removeprefix(f"{file}::"))
             names = [function.name for function in self.functions]
-            advice = "Name one with --call." if name == "main" else "If it was inlined, mark it noinline."
+            advice = f"Name one with {option('--call')}." if name == "main" else "If it was inlined, mark it noinline."
             raise self._missing("function", name, names, advice)
         return symbol
 

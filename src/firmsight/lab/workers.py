@@ -8,8 +8,8 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from firmsight.analysis.processes import process_pool
 from firmsight.errors import FirmsightError
+from firmsight.processes import process_pool
 
 _CONNECT_SECONDS = 10
 

@@ -2,7 +2,7 @@
 
 from unicorn import Uc, UcError
 
-from firmsight.machine.fault import Cause
+from firmsight.machine.core.fault import Cause
 from firmsight.machine.memory import SRAM_ALIAS
 from firmsight.machine.traps import Traps
 

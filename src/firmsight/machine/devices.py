@@ -10,15 +10,16 @@ from firmsight.firmware.elf import Firmware
 from firmsight.firmware.origins import NO_IMAGE, address_of, image_of
 from firmsight.firmware.vectors import FIRST_IRQ, exception_name
 from firmsight.machine.bit_band import map_sram_alias
-from firmsight.machine.configuration import configuration_words
-from firmsight.machine.guesses import last_read, peripheral_assumptions
-from firmsight.machine.interrupts import Interrupts
+from firmsight.machine.core.interrupts import Interrupts
+from firmsight.machine.core.system_space import Source, SystemSpace
 from firmsight.machine.memory import PAGE, SRAM_ALIAS, Start, gaps_in
-from firmsight.machine.peripherals import Peripherals, Site
+from firmsight.machine.overrides import resolve_overrides
+from firmsight.machine.peripherals.configuration import configuration_words
+from firmsight.machine.peripherals.guesses import NOT_MODELLED, last_read, peripheral_assumptions
+from firmsight.machine.peripherals.stand_in import Peripherals, Site
 from firmsight.machine.recorder import Recorder
-from firmsight.machine.supplies import supplies_for
-from firmsight.machine.system_space import Source, SystemSpace
 from firmsight.machine.traps import Traps
+from firmsight.option_names import option_in_outcome
 
 _MOST_NAMED = 8
 
@@ -34,7 +35,7 @@ class Devices:
         output: Callable[[bytes], object],
         start: Start,
     ) -> None:
-        supplies, table = supplies_for(firmware, board), firmware.vectors.address if firmware.vectors else None
+        supplies, table = resolve_overrides(firmware, board), firmware.vectors.address if firmware.vectors else None
         self.has_start_up, self.stubs = start is not Start.CALL, supplies.stubs
         sources = [Source(number, period, due=period) for number, period in supplies.periods.items()]
         self.system = SystemSpace(engine, board, recorder, traps, output, sources, table)
@@ -72,6 +73,11 @@ class Devices:
         self.system.nvic.raised.clear()
         self.system.nvic.lost.clear()
 
+    @property
+    def peripheral_caveat(self) -> str | None:
+        """The first of the assumptions, if the firmware has touched a peripheral."""
+        return NOT_MODELLED if self.peripherals.accesses else None
+
     def assumptions(self) -> list[str]:
         raised = [f"{exception_name(number)} is raised at {hertz:,.10g} Hz" for number, hertz in self._rates.items()]
         outcomes = ("." if each in self.interrupts.taken else ", but its handler never ran." for each in self._rates)
@@ -93,7 +99,8 @@ class Devices:
             f"{exception_name(each)} ({self._locator.label_at(self.interrupts.vector(each) & ~1)})" for each in silent
         )
         listed = ", ".join(list(named)[:_MOST_NAMED]) + " and more" * (len(silent) > _MOST_NAMED)
-        return f" Enabled, and never raised: {listed}. --interrupt {silent[0] - FIRST_IRQ}=1kHz raises the first."
+        remedy = option_in_outcome("--interrupt", "1kHz", key=silent[0] - FIRST_IRQ)
+        return f" Enabled, and never raised: {listed}. {remedy} raises the first."
 
     def disabled(self) -> str:
         """A sentence on the interrupts that are raised in vain, if there are any."""

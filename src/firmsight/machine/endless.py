@@ -63,7 +63,7 @@ class PollingWatch:
 
 
 @dataclass
-class Novelty:
+class MainLoopDetector:
     """When the run last reached code that it had not run before."""
 
     blocks: int = 0

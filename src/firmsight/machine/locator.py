@@ -16,8 +16,8 @@ from firmsight.firmware.origins import NO_IMAGE, origin_in
 from firmsight.firmware.sections import Section
 from firmsight.firmware.symbols import Symbol
 from firmsight.firmware.vectors import table_that_starts
-from firmsight.machine.log import MOST_CHECKED_BYTES
 from firmsight.machine.memory import SRAM_ALIAS, SYSTEM_SPACE
+from firmsight.machine.unicorn.log import MOST_CHECKED_BYTES
 from firmsight.native import Record
 
 _NEEDLE = 8  # bytes that are searched for

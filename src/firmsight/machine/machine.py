@@ -14,9 +14,22 @@ from firmsight.firmware.isa import Flow
 from firmsight.firmware.origins import NO_IMAGE, origin_in
 from firmsight.firmware.support import first_unsupported
 from firmsight.firmware.symbols import Symbol
-from firmsight.machine.arguments import Call
+from firmsight.machine.call import Call
+from firmsight.machine.core.fault import Cause, Fault
+from firmsight.machine.core.fault_reports import fatal_fault, fatal_problem, notices
+from firmsight.machine.core.frames import EXC_RETURN
+from firmsight.machine.core.semihosting import SEMIHOSTING_BREAKPOINT, Semihosting
+from firmsight.machine.core.tt import TargetTests
 from firmsight.machine.devices import Devices
-from firmsight.machine.engine import (
+from firmsight.machine.memory import RETURN_ADDRESS, Start, map_memory
+from firmsight.machine.outcome import Breakpoint, Halt, Limits, Outcome, Stop
+from firmsight.machine.recorder import Recorder, origins_that_mean
+from firmsight.machine.refusals import Faults, fault_at
+from firmsight.machine.rtt import Rtt
+from firmsight.machine.scheduler import EventScheduler
+from firmsight.machine.stacks import Stacks
+from firmsight.machine.traps import Traps
+from firmsight.machine.unicorn.engine import (
     EXCEPTION_NUMBER,
     LR,
     PC,
@@ -32,20 +45,9 @@ from firmsight.machine.engine import (
     numbered,
     with_it_state,
 )
-from firmsight.machine.fault import Cause, Fault
-from firmsight.machine.fault_reports import fatal_fault, fatal_problem, notices
-from firmsight.machine.faults import Faults, fault_at
-from firmsight.machine.frames import EXC_RETURN
-from firmsight.machine.log import Pause
-from firmsight.machine.memory import RETURN_ADDRESS, Start, map_memory
-from firmsight.machine.outcome import Goal, Halt, Limits, Outcome, Stop
-from firmsight.machine.recorder import Recorder, origins_that_mean
-from firmsight.machine.rtt import Rtt
-from firmsight.machine.semihosting import SEMIHOSTING_BREAKPOINT, Semihosting
-from firmsight.machine.timeline import Timeline
-from firmsight.machine.traps import Traps
-from firmsight.machine.tt import TargetTests
-from firmsight.trace.chunk import Clock, Switch
+from firmsight.machine.unicorn.log import Pause
+from firmsight.option_names import offers, option_in_outcome
+from firmsight.trace.chunk import Clock, ExceptionTransition
 
 _ON_PROCESS_STACK = 2  # of CONTROL
 
@@ -72,7 +74,7 @@ class Machine:
         self.devices = Devices(engine, firmware, board, self.recorder, self._traps, output, start)
         self._rtt = Rtt(engine, firmware, output)
         self.recorder.watch(set(self.devices.stubs))
-        self._timeline = Timeline(engine, firmware, board, self.recorder, self.devices)
+        self._timeline = EventScheduler(engine, firmware, board, self.recorder, self.devices)
         self._faults = Faults(engine, board, stack, self.devices, self._traps)
         self._target_tests = TargetTests(engine, self.devices.system, self.devices.interrupts.priority)
         self._semihosting = Semihosting(engine, output, self.devices.system.stopwatch.now, round(board.clock_mhz * 1e6))
@@ -83,6 +85,21 @@ class Machine:
         self._called: int | None = None  # the origin of the function whose call is under way
         self._awaits_main = False  # after a reset
         self._resets: list[int] = []  # the origin of each request
+
+    @property
+    def stacks(self) -> Stacks:
+        return self.recorder.stacks
+
+    @property
+    def cycles_asleep(self) -> int:
+        return self.recorder.cycles_asleep
+
+    def origin_at(self, address: int) -> int:
+        return self.recorder.locator.origin_at(address)
+
+    def watch_cycle_counter(self, on_read: Callable[[int], None]) -> None:
+        """It is told the time whenever the firmware reads CYCCNT."""
+        self.devices.system.stopwatch.on_counter_read = on_read
 
     @property
     def assumptions(self) -> list[str]:
@@ -106,7 +123,7 @@ class Machine:
     def is_in_task(self) -> bool:
         return bool(self._engine.reg_read(arm_const.UC_ARM_REG_CONTROL) & _ON_PROCESS_STACK)
 
-    def stop_at(self, *goals: Goal) -> None:
+    def stop_at(self, *goals: Breakpoint) -> None:
         """End every run just before any of these instructions, and no others."""
         exits = tuple(goal.address for goal in goals if goal.call is None and not self._may_be_replaced(goal))
         self._engine.ctl_exits_enabled(True)
@@ -117,7 +134,7 @@ class Machine:
         self._calls_wanted = {goal.origin: goal.call or 1 for goal in goals}  # each may also run at another address
         self._watch()
 
-    def _may_be_replaced(self, goal: Goal) -> bool:
+    def _may_be_replaced(self, goal: Breakpoint) -> bool:
         """Then its address does not say that it is reached. But only the start of a function surely starts a block."""
         function = self._firmware.symbols.function_at(goal.origin)
         is_entry = function is not None and function.is_function and function.origin == goal.origin
@@ -228,7 +245,12 @@ class Machine:
             self.recorder.guard(address, size)
             return address
         problem = f"{{}} was still running after {limits.instructions:,} instructions."
-        raise Halt(Stop.LIMIT, address, f"{problem} If it is no endless loop, raise --max-instructions; or give --for.")
+        if offers("--max-instructions"):
+            limit = option_in_outcome("--max-instructions")
+            advice = f"If it is no endless loop, raise {limit}; or give {option_in_outcome('--for')}."
+        else:
+            advice = f"Check its {option_in_outcome('--arg')}, or end it with {option_in_outcome('--until')}."
+        raise Halt(Stop.LIMIT, address, f"{problem} {advice}")
 
     def _learn(self, address: int, size: int) -> int:
         self._rtt.drain()
@@ -289,7 +311,7 @@ class Machine:
         self._faults.is_starting = True
         self._awaits_main = self._called not in (None, vectors.reset)
         self._watch()
-        self.recorder.switch(Switch(None, 0, None, vectors.reset, None, asker, is_reset=True))
+        self.recorder.switch(ExceptionTransition(None, 0, None, vectors.reset, None, asker, is_reset=True))
         return self._timeline.restart(vectors.reset)
 
     def _watch(self) -> None:

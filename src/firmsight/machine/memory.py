@@ -14,8 +14,9 @@ from firmsight.boards.board import Board, Memory
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.sections import NO_INIT, Section
-from firmsight.machine.configuration import is_configuration
-from firmsight.machine.host_memory import ERASED, Bytes, fill_with_junk, map_bytes, shared_views
+from firmsight.machine.peripherals.configuration import is_configuration
+from firmsight.machine.unicorn.host_memory import ERASED, Bytes, fill_with_junk, map_bytes, shared_views
+from firmsight.option_names import option
 
 RETURN_ADDRESS = 0x3FFF_F000  # where a call that we made returns to
 CLEAR_EXCLUSIVE = RETURN_ADDRESS + 4  # code of ours, which is not recorded
@@ -230,7 +231,7 @@ def _check_fit(name: str, sections: Sequence[Section], board: Board) -> None:
         if not any(memory.start <= section.address and section.end <= memory.end for memory in board.memories):
             raise FirmsightError(
                 f"{name} puts {section.name} at {section.address:#010x}-{section.end:#010x}, where "
-                f"{board.name} has no memory. Link it for that chip, or use --board {board.core.name}."
+                f"{board.name} has no memory. Link it for that chip, or use {option('--board', board.core.name)}."
             )
 
 

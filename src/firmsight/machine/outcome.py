@@ -6,8 +6,6 @@ from math import inf
 
 from firmsight.firmware.origins import address_of
 
-DEFAULT_MAX_INSTRUCTIONS = 1_000_000_000
-
 
 class Stop(StrEnum):
     RETURNED = "returned"
@@ -30,7 +28,7 @@ class Reached(StrEnum):
 
 
 @dataclass(frozen=True)
-class Goal:
+class Breakpoint:
     origin: int
     call: int | None = None  # which call of the function there, if not just the first arrival
 
@@ -41,7 +39,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Limits:
-    instructions: int = DEFAULT_MAX_INSTRUCTIONS
+    instructions: int
     cycles: int | None = None  # asleep or awake
     # With no `cycles`, firmware that runs no new code for this many times the usual span is stopped:
     patience: float = inf
@@ -61,6 +59,10 @@ class Outcome:
     @property
     def finished(self) -> bool:
         return self.stop in (Stop.RETURNED, Stop.EXITED, Stop.UNTIL)
+
+    @property
+    def is_at_breakpoint(self) -> bool:
+        return self.stop is Stop.UNTIL and self.reached is Reached.PLACE
 
 
 @dataclass

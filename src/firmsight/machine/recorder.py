@@ -12,10 +12,12 @@ from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block, Instruction, Name
 from firmsight.firmware.isa import Kind
 from firmsight.firmware.origins import NO_IMAGE, origin_in
-from firmsight.machine import hooks
-from firmsight.machine.engine import PC, XPSR, it_state_of
 from firmsight.machine.locator import Location, Locator
-from firmsight.machine.log import (
+from firmsight.machine.slice_estimator import SliceEstimator
+from firmsight.machine.stacks import Stacks, depth_of, moves_main_stack
+from firmsight.machine.unicorn import hooks
+from firmsight.machine.unicorn.engine import PC, XPSR, it_state_of
+from firmsight.machine.unicorn.log import (
     EXECUTE,
     LOG,
     OPERAND_SITE,
@@ -27,10 +29,8 @@ from firmsight.machine.log import (
     learn_costs,
     slot_of,
 )
-from firmsight.machine.pace import Pace
-from firmsight.machine.stacks import Stacks, depth_of, moves_main_stack
 from firmsight.native import Record, Records
-from firmsight.trace.chunk import Clock, Switch, Trace
+from firmsight.trace.chunk import Clock, ExceptionTransition, Trace
 
 MAX_BLOCKS = TABLE_SLOTS // 4
 _LONG_MULTIPLIES = (Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
@@ -64,7 +64,7 @@ class Recorder:
         self._arrays = self.log["blocks"], self.log["first_events"], self.log["events"]
         self._costs, self._flushed_last = self.log["costs"], -1
         self._beginnings: dict[tuple[int, int], int | None] = {}
-        self._pace = Pace()
+        self._pace = SliceEstimator()
         self._stubs: dict[Block, int] = {}
         self._numbers: dict[tuple[int, int, bytes], int] = {}  # of blocks, by address, origin and code
         self._codes: dict[Block, tuple[bytes, int]] = {}  # each with the IT state that it starts in
@@ -202,7 +202,7 @@ class Recorder:
         if blocks:
             self._advance(blocks, events)
 
-    def switch(self, switch: Switch) -> None:
+    def switch(self, switch: ExceptionTransition) -> None:
         self.cycles_beside += (switch.leaving_cycles or 0) + switch.entering_cycles
         self._clock.switch(switch)
 

@@ -14,8 +14,8 @@ from unicorn import UC_HOOK_MEM_READ, UC_PROT_WRITE, Uc, UcError
 from unicorn.arm_const import UC_ARM_REG_EPSR
 
 from firmsight.firmware.elf import Firmware
-from firmsight.machine.engine import IT_BITS
 from firmsight.machine.memory import PERIPHERALS, SYSTEM_SPACE
+from firmsight.machine.unicorn.engine import IT_BITS
 
 _SYMBOL = "_SEGGER_RTT"
 _ID = b"SEGGER RTT\0"

@@ -2,7 +2,7 @@
 
 from firmsight.firmware.instruction import Block, Immediate, Instruction, Name, Register
 from firmsight.firmware.isa import SP, Kind
-from firmsight.machine.log import MAIN_STACK, PROCESS_STACK
+from firmsight.machine.unicorn.log import MAIN_STACK, PROCESS_STACK
 from firmsight.native import Records, compiled
 from firmsight.trace.chunk import EventKind
 

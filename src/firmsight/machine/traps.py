@@ -6,10 +6,10 @@ overwritten, and devices ignore every access. Then both the core and memory are 
 
 from unicorn import Uc
 
-from firmsight.machine.engine import PC, XPSR, with_it_state
-from firmsight.machine.fault import Cause, Fault
-from firmsight.machine.log import Pause, Trap
+from firmsight.machine.core.fault import Cause, Fault
 from firmsight.machine.recorder import Recorder
+from firmsight.machine.unicorn.engine import PC, XPSR, with_it_state
+from firmsight.machine.unicorn.log import Pause, Trap
 
 _FAULTS = {
     Trap.UNALIGNED: (Cause.UNALIGNED, "accessed {address:#010x} with an instruction that needs {unit} alignment."),

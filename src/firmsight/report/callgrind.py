@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from firmsight.analysis.call_tree import CallNode
-from firmsight.analysis.listing import ListedInstruction
-from firmsight.analysis.timing import Timing
+from firmsight.analysis.profile.listing import ListedInstruction
+from firmsight.analysis.profile.timing import Timing
 from firmsight.report.plain import place, printable
+from firmsight.run.profiler.call_tree import CallNode
 
 _NO_FILE = "???"
 _START = "(start)"  # calls what began a run, task or handler, if other code calls that too

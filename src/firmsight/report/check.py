@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from firmsight.report.plain import counted, page, printable, table
 
 if TYPE_CHECKING:
-    from firmsight.analysis.check import Check
+    from firmsight.analysis.check.accuracy import Check
 
 _ARM = 10  # characters on each side of zero
 _LEAST_SCALE = 0.05

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import asdict
 
-from firmsight.analysis.comparison import Comparison
-from firmsight.analysis.costs import Profile
+from firmsight.analysis.profile.comparison import Comparison
+from firmsight.analysis.profile.result import Profile
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import as_csv, duration, page, printable, table
 from firmsight.report.profile import profile_fields

@@ -1,6 +1,6 @@
 """The difference between two profiles, as text and as Markdown."""
 
-from firmsight.analysis.diff import Diff
+from firmsight.analysis.gates.diff import Diff
 from firmsight.report.markdown import code, markdown_table
 from firmsight.report.plain import Table, page, printable
 

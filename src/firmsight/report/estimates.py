@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 
-from firmsight.analysis.estimates import BlockEstimate, Estimates, LoopEstimate
+from firmsight.analysis.static.estimates import BlockEstimate, Estimates, LoopEstimate
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import Table, as_csv, page, place, printable, table
 from firmsight.report.trust import checked_note

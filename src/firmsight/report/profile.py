@@ -4,11 +4,12 @@ import math
 from dataclasses import asdict, astuple, fields
 from typing import Any
 
-from firmsight.analysis.costs import PROFILE_FORMAT, TRACE, FunctionCost, HandlerCost, Profile
+from firmsight.analysis.profile.result import PROFILE_FORMAT, TRACE, Profile
 from firmsight.machine.outcome import Reached
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import Table, as_csv, counted, duration, page, place, printable
 from firmsight.report.trust import OBSERVED, trust_in_run
+from firmsight.run.profiler.costs import FunctionCost, HandlerCost
 
 _CALLERS_SHOWN = 5
 _PER_CALL = ("least", "mean", "greatest")

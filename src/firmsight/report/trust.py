@@ -1,6 +1,6 @@
 """How far the cycles of a report can be trusted."""
 
-from firmsight.analysis.costs import TRACE, Profile
+from firmsight.analysis.profile.result import TRACE, Profile
 from firmsight.report.plain import printable
 
 OBSERVED = "The greatest call and the peak stack are what this run saw. They are not bounds."

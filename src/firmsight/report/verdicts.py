@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from firmsight.analysis.verdicts import Limit, Status, Verdict
+from firmsight.analysis.gates.budgets import Limit, Status, Verdict
 from firmsight.report.markdown import code, markdown_table
 from firmsight.report.plain import Table, counted, duration, page, printable
 

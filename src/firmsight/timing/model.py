@@ -13,7 +13,7 @@ from firmsight.trace.chunk import Trace
 
 
 @dataclass(frozen=True)
-class Passage:
+class BlockSequence:
     """Blocks to be timed without running them, and the blocks that come before."""
 
     context: tuple[Block, ...]
@@ -30,8 +30,8 @@ class RunTimer(Protocol):
         """All cycles so far, by instruction."""
 
 
-class PassageTimer(Protocol):
-    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
+class SequenceTimer(Protocol):
+    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
         """The steady-state cycles of each passage's body. Any one execution takes whole cycles, hence the rounding."""
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
@@ -40,5 +40,5 @@ class PassageTimer(Protocol):
 
 @runtime_checkable
 class IntervalTimer(Protocol):
-    def intervals(self, passages: Sequence[Passage]) -> list[tuple[float, ...]]:
+    def intervals(self, passages: Sequence[BlockSequence]) -> list[tuple[float, ...]]:
         """For each passage: its estimate, and the two ends of an interval that holds 9 blocks in 10."""

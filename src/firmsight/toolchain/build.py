@@ -16,6 +16,7 @@ from firmsight.files import require_file
 from firmsight.firmware.attributes import armv8_1_m_refusal
 from firmsight.firmware.elf import ELF_MAGIC, Firmware, load_elf
 from firmsight.firmware.image import IMAGE_SUFFIXES, load_image
+from firmsight.option_names import option
 from firmsight.toolchain.compilers import (
     GCC,
     Compiler,
@@ -116,24 +117,25 @@ def load_program(
     if runs and all(path.suffix == ".a" for path in paths):
         raise FirmsightError(f"{paths[0]} gives only what other files use. Add a C or object file that calls it.")
     if base is not None and not _is_image(paths[0]):
-        raise FirmsightError(f"--base places a raw .bin image, and {paths[0]} is none.")
+        raise FirmsightError(f"{option('--base')} places a raw .bin image, and {paths[0]} is none.")
     for path in paths:
-        if _is_source(path) or path.suffix == ".a":
+        if is_source(path) or path.suffix == ".a":
             continue
         firmware = load_image(path, base, board.code_memory.start) if _is_image(path) else load_elf(path)
         if firmware.is_object:
             continue
         if len(paths) > 1 or cc or flags:
-            may_be_trace = len(paths) == 2 and not any(map(_is_source, paths))
+            may_be_trace = len(paths) == 2 and not any(map(is_source, paths))
             hint = " A trace must end in .csv, .txt or .tarmac." if may_be_trace else ""
-            raise FirmsightError(f"{path} is already linked, so it takes no other files, --cc or compiler flags.{hint}")
+            refused = f"no other files, {option('--cc')} or compiler flags"
+            raise FirmsightError(f"{path} is already linked, so it takes {refused}.{hint}")
         return Program(firmware, firmware.core, compiler_flags=firmware.producers)
     with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
         image = Path(folder) / "program.elf"
         made = _Build(paths, image, board, find_compiler(cc), flags, named)
         made.make(runs)
         firmware = load_elf(image, name=" ".join(map(str, paths)))
-    if not any(map(_is_source, paths)):
+    if not any(map(is_source, paths)):
         return Program(firmware, firmware.core, made.assumptions, (*firmware.producers, *flags))
     return Program(firmware, core_named_by(made.target) or firmware.core, made.assumptions, made.compiler_flags)
 
@@ -192,7 +194,7 @@ class _Build:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        built = [f"Built by {self._compiler.name} with {self._level}."] if any(map(_is_source, self._paths)) else []
+        built = [f"Built by {self._compiler.name} with {self._level}."] if any(map(is_source, self._paths)) else []
         return (*built, *self._notes)
 
     @property
@@ -275,7 +277,7 @@ class _Build:
         self._late_sections = []
         self._link_with_libraries(objects)
         # A library, or an object that was built with -flto, may bring sections to place or to report.
-        if not all(map(_is_source, self._paths)) or any(flag.startswith("-L") for flag in self._flags):
+        if not all(map(is_source, self._paths)) or any(flag.startswith("-L") for flag in self._flags):
             known = {section.name for each in objects for section in each.sections}
             known.update(_OWN_SECTIONS)
             late = [section for section in input_sections(self._image) if section.name not in known]
@@ -389,7 +391,7 @@ def _is_elf(path: Path) -> bool:
         return file.read(len(ELF_MAGIC)) == ELF_MAGIC
 
 
-def _is_source(path: Path) -> bool:
+def is_source(path: Path) -> bool:
     return path.suffix.lower() in _SOURCE_SUFFIXES
 
 
@@ -400,7 +402,7 @@ def library_headers(gcc: Compiler | None) -> Path:
 
 def _compile(path: Path, output: Path, command: list[str]) -> Path:
     require_file(path)
-    if not _is_source(path):
+    if not is_source(path):
         return path.absolute()
     language = "c" if path.suffix.lower() == ".c" else "assembler" if path.suffix == ".s" else "assembler-with-cpp"
     run_compiler([*command, "-c", "-x", language, as_argument(path), "-o", output], path)

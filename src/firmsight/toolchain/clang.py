@@ -11,6 +11,7 @@ from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing
+from firmsight.option_names import option
 from firmsight.toolchain.compilers import as_argument, ask, bundled_headers, run, run_compiler, zig
 
 ARM = "arm-none-eabi"
@@ -141,7 +142,7 @@ def target_of(compiler: str, flags: Sequence[str]) -> str:
     name, path = _COMPILER_NAME.fullmatch(Path(compiler).name), _installed(compiler)
     target = stated[-1] if stated else ask(path, "-dumpmachine") if path else name and name[1]
     if not target:
-        raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with --cc.")
+        raise FirmsightError(f"there is no compiler '{compiler}'. Install it, or name another with {option('--cc')}.")
     return ARM if re.fullmatch(r"arm-(\w+-)?(none|zephyr)-eabi", target) else target
 
 

@@ -16,6 +16,7 @@ from firmsight.boards.cores import CORES, NO_FPU
 from firmsight.caches import provide_for_zig
 from firmsight.errors import FirmsightError
 from firmsight.files import note_inputs
+from firmsight.option_names import option
 
 GCC = "arm-none-eabi-gcc"
 BUNDLED = "zig"  # what --cc calls the clang that is installed with firmsight
@@ -49,11 +50,13 @@ def find_compiler(name: str | None) -> Compiler:
         return Compiler("the bundled clang", (str(zig()), "clang", *_CLANG_FLAGS, *headers), is_clang=True)
     path = shutil.which(name)
     if path is None:
-        raise FirmsightError(f"there is no compiler '{name}'. Install it, or use the bundled clang: --cc {BUNDLED}.")
+        bundled = option("--cc", BUNDLED)
+        raise FirmsightError(f"there is no compiler '{name}'. Install it, or use the bundled clang: {bundled}.")
     if "clang" in ask(path, "--version"):
         return Compiler(name, (path, *_CLANG_FLAGS), is_clang=True)
     if not ask(path, "-dumpmachine").startswith("arm"):
-        raise FirmsightError(f"{name} does not compile for Arm. Use --cc {GCC}, or the bundled clang: --cc {BUNDLED}.")
+        advice = f"Use {option('--cc', GCC)}, or the bundled clang: {option('--cc', BUNDLED)}."
+        raise FirmsightError(f"{name} does not compile for Arm. {advice}")
     return Compiler(name, (path,), is_clang=False)
 
 

@@ -34,7 +34,7 @@ class Trace:
     events: Records  # of type EVENT, in order; an instruction that fails its condition has none
 
 
-class Switch(NamedTuple):
+class ExceptionTransition(NamedTuple):
     """An exception's entry, its return, one handler's end chained to the next one's start, or a reset.
 
     It parts two chunks.
@@ -60,7 +60,7 @@ class Clock(Protocol):
     def advance(self, trace: Trace) -> NDArray[np.float32] | None:
         """Take the next chunk of the run. Return the cycles of each of its blocks, if they are known."""
 
-    def switch(self, switch: Switch) -> None:
+    def switch(self, switch: ExceptionTransition) -> None:
         """The next chunk does not follow from the last."""
 
     def now(self, unfinished: Trace) -> int:

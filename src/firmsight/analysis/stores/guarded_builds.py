@@ -9,6 +9,7 @@ from firmsight.analysis.stores.project import require_source
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.option_names import errors_name_flags
 from firmsight.stores.unit import ClangUnit, GccUnit, Rewrite, Unit
 from firmsight.toolchain.build import NamedSymbols, build, library_headers, load_program
 from firmsight.toolchain.clang import clang_for
@@ -29,9 +30,8 @@ class Builder:
     ) -> None:
         sources = [path for path in paths if path.suffix.lower() == ".c"]
         if not sources:
-            raise FirmsightError(
-                "guards are added while C is compiled, so give C files. For an ELF, use stores --measure."
-            )
+            other = "stores --measure" if errors_name_flags() else "measure_stores"
+            raise FirmsightError(f"guards are added while C is compiled, so give C files. For an ELF, use {other}.")
         for source in sources:
             require_source(source)
         self.name = " ".join(map(str, paths))

@@ -1,26 +1,28 @@
 """Counts silent stores in the emulator. From source, each count stands beside its prediction."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from firmsight.analysis.execution import Bench
-from firmsight.analysis.models import board_for
-from firmsight.analysis.named_symbols import named_symbols
-from firmsight.analysis.run import Content, Duration, Place, Run
 from firmsight.analysis.stores.measured_build import build_to_measure
 from firmsight.analysis.stores.measurement import Detail, Measurement, measure
-from firmsight.analysis.stores.predicted import Folder, Predictor
+from firmsight.analysis.stores.predicted import Predictor
 from firmsight.analysis.stores.project import C_SUFFIXES, Project
-from firmsight.analysis.stores.result import RegionWrites, StoreEntry, Stores, mean_prediction
+from firmsight.analysis.stores.result import (
+    PredictionOptions,
+    RegionWrites,
+    StoreEntry,
+    Stores,
+    mean_prediction,
+)
 from firmsight.analysis.stores.writes import Writes
-from firmsight.analysis.target import Target
-from firmsight.boards.catalogue import BoardName, load_board
-from firmsight.boards.stand_ins import Name, stand_ins
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
-from firmsight.machine.arguments import Argument
+from firmsight.option_names import option
+from firmsight.run.execution import RunObserver
+from firmsight.run.options import RunOptions, TargetOptions
+from firmsight.run.target import LoadedTarget, choose_board, named_symbols, with_overrides
 from firmsight.stores.counts import source_digests
 from firmsight.stores.tags import Tag
 from firmsight.toolchain.build import Paths, as_flags, as_paths
@@ -28,84 +30,30 @@ from firmsight.toolchain.build import Paths, as_flags, as_paths
 _JUNK = "The heap and the stack start with arbitrary bytes, as SRAM does at power-on."
 
 
-@dataclass(frozen=True)
-class Counting:
-    """What to count, and how to predict beside it."""
-
-    nvm: Sequence[str] = ()
-    model: Folder | None = None
-    precision: float | None = None
-    recall: float | None = None
-    explain: bool = False
-    compile_commands: Folder | None = None
-
-
-def measure_stores(
-    program: Paths,
-    *,
-    call: str = "main",
-    args: Sequence[Argument] = (),
-    setup: str | None = None,
-    load: Mapping[str, Content] | None = None,
-    warm_up: int = 0,
-    entry: Place | None = None,
-    until: Place | None = None,
-    duration: Duration | None = None,
-    start_from: Place | None = None,
-    registers: Mapping[Name, int | str] | None = None,
-    stubs: Mapping[str, int | str] | None = None,
-    interrupts: Mapping[Name, float | str] | None = None,
-    svd: Folder | None = None,
-    base: int | None = None,
-    board: BoardName | None = None,
-    clock_mhz: float | None = None,
-    max_instructions: int | None = None,
-    nvm: Sequence[str] = (),
-    junk: bool = False,
-    model: Folder | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    explain: bool = False,
-    compile_commands: Folder | None = None,
-    cc: str | None = None,
-    cflags: Sequence[str] = (),
-    on_output: Callable[[str], object] | None = None,
-    on_progress: Callable[[int], None] | None = None,
-) -> Stores:
-    """Run one call of an ELF file, or of C and assembly files, as `firmsight stores --measure` does.
-
-    The arguments that `time_program` also has mean the same. A run that faults or hits its limit is `partial`.
-    The heap and the stack start with junk, whatever `junk` says.
-    """
-    run = Run(call, args, setup, load, warm_up, max_instructions, entry, until, duration, start_from)
-    target = Target(board, clock_mhz, stand_ins(registers, stubs, interrupts, svd), cc, cflags, base)
-    counting = Counting(nvm, model, precision, recall, explain, compile_commands)
-    return count_stores(as_paths(program), run, target, counting, on_output, on_progress)[0]
-
-
 def count_stores(
-    paths: list[Path],
-    run: Run,
-    target: Target,
-    counting: Counting,
-    on_output: Callable[[str], object] | None,
-    on_progress: Callable[[int], None] | None,
+    program: Paths,
+    run: RunOptions,
+    target: TargetOptions,
+    nvm: tuple[str, ...],
+    prediction: PredictionOptions,
+    observer: RunObserver,
     in_detail: bool = False,
 ) -> tuple[Stores, Measurement]:
     """`in_detail`, the run is also timed, and any prediction explained."""
-    nvm = (counting.nvm,) if isinstance(counting.nvm, str) else tuple(counting.nvm)
+    paths = as_paths(program)
     project = Project(load_board(target.board, target.clock_mhz), target.cc, as_flags(target.cflags))
-    project.add(paths, Path(counting.compile_commands) if counting.compile_commands else None)
-    predictor, name = _predictor(project, counting, in_detail), " ".join(map(str, paths))
-    named = named_symbols(run, target.equip(project.board).stand_ins, nvm)
+    project.add(paths, Path(prediction.compile_commands) if prediction.compile_commands else None)
+    predictor = _predictor(project, prediction, in_detail)
+    name = " ".join(map(str, paths))
+    named = named_symbols(run, with_overrides(project.board, target).overrides, nvm)
     built = build_to_measure(project, predictor, name, target.base, named)
-    firmware, board = built.firmware, project.board
+    firmware = built.firmware
+    board = project.board
     if not predictor:
-        board, _ = board_for(firmware, target.board, firmware.core, target.clock_mhz)
-    bench = Bench(firmware, target.equip(board), None, on_output, on_progress)
-    counted = measure(
-        bench, run, nvm=nvm, is_tagged=built.tags is not None, detail=Detail.LISTING if in_detail else Detail.NONE
-    )
+        board, _ = choose_board(firmware, firmware.core, target)
+    loaded = LoadedTarget(firmware, with_overrides(board, target))
+    detail = Detail.LISTING if in_detail else Detail.NONE
+    counted = measure(loaded, run, observer, nvm=nvm, is_tagged=built.tags is not None, detail=detail)
     entries = (
         _by_tag(built.entries, built.tags, counted) if built.tags is not None else _by_column(built.entries, counted)
     )
@@ -138,12 +86,12 @@ def count_stores(
     return predictor.signed(result) if predictor else result, counted
 
 
-def _predictor(project: Project, counting: Counting, in_detail: bool) -> Predictor | None:
-    settings = counting.model, counting.precision, counting.recall
+def _predictor(project: Project, options: PredictionOptions, in_detail: bool) -> Predictor | None:
     if any(each.source.suffix.lower() in C_SUFFIXES for each in project.compilations):
-        return Predictor(*settings, explain=counting.explain or in_detail)
-    if counting.explain or any(each is not None for each in settings):
-        raise FirmsightError("--explain, --model, --precision and --recall are about predictions, which need C files.")
+        return Predictor(replace(options, explain=options.explain or in_detail))
+    if options.explain or any(each is not None for each in (options.model, options.precision, options.recall)):
+        names = f"{option('--explain')}, {option('--model')}, {option('--precision')} and {option('--recall')}"
+        raise FirmsightError(f"{names} are about predictions, which need C files.")
     return None
 
 

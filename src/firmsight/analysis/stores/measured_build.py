@@ -10,6 +10,7 @@ from firmsight.analysis.stores.project import C_SUFFIXES, Project, is_clang, req
 from firmsight.analysis.stores.result import Failure, StoreEntry
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.option_names import errors_name_flags, option
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.source import IR_SUFFIXES, ir_of_source
 from firmsight.stores.tags import Tag, Tagger
@@ -31,14 +32,15 @@ def build_to_measure(
 ) -> Built:
     sources = [each.source for each in project.compilations]
     if ir := next((each for each in sources if each.suffix.lower() in IR_SUFFIXES), None):
-        raise FirmsightError(f"{ir} is IR, which --measure cannot run. Give its C source, or an ELF.")
+        raise FirmsightError(f"{ir} is IR, which {option('--measure')} cannot run. Give its C source, or an ELF.")
     if predictor and base is None and (project.cc is None or is_clang(project.cc)):
         return _build_tagged(project, predictor, name, named)
     if any(each.flags for each in project.compilations):
         raise FirmsightError(f"to measure what {project.cc} makes of a project, build it, and give the ELF.")
     level = [project.level(each) for each in project.compilations if each.source.suffix.lower() in C_SUFFIXES]
     if len(set(level)) > 1:
-        raise FirmsightError("these files belong to builds at different levels. Give one after --, as in: -- -Os")
+        advice = "after --, as in: -- -Os" if errors_name_flags() else f"in {option('--')}, such as -Os"
+        raise FirmsightError(f"these files belong to builds at different levels. Give one {advice}")
     flags = [*level[:1], *project.flags]
     loaded = load_program(sources, project.board, project.cc, flags, runs=True, base=base, named=named)
     entries, failures = predictor.over(project) if predictor else ([], [])

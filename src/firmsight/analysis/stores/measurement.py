@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from firmsight.analysis.call_stack import UNNAMED
-from firmsight.analysis.execution import Bench, execute
-from firmsight.analysis.run import Run
+from firmsight.analysis.profile.timing import Timing, timing_of
 from firmsight.analysis.stores.nvm import nvm_spans
 from firmsight.analysis.stores.writes import OPENING, REGIONS, WriteCounter, Writes
-from firmsight.analysis.timing import Timing, timing_of
 from firmsight.firmware.dwarf import SourceLine, source_lines
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.origins import address_of
+from firmsight.run.execution import RunObserver
+from firmsight.run.options import RunOptions
+from firmsight.run.profiler.call_stack import UNNAMED
+from firmsight.run.start_up import execute
+from firmsight.run.target import LoadedTarget
 from firmsight.stores.tags import FIRST_COLUMN, Tag
 
 
@@ -52,13 +54,19 @@ class Measurement:
 
 
 def measure(
-    bench: Bench, run: Run, *, nvm: Sequence[str] = (), is_tagged: bool = False, detail: Detail = Detail.NONE
+    target: LoadedTarget,
+    run: RunOptions,
+    observer: RunObserver,
+    *,
+    nvm: Sequence[str] = (),
+    is_tagged: bool = False,
+    detail: Detail = Detail.NONE,
 ) -> Measurement:
-    firmware = bench.firmware
+    firmware = target.firmware
     tags = _tags(firmware) if is_tagged else {}
-    spans = nvm_spans(firmware, bench.board, nvm)
-    counter = WriteCounter(bench.board, spans, lambda origin: tags.get(origin, origin))
-    execution = execute(replace(bench, on_start=counter.start, on_trace=counter.add, watch_writes=True), run)
+    spans = nvm_spans(firmware, target.board, nvm)
+    counter = WriteCounter(target.board, spans, lambda origin: tags.get(origin, origin))
+    execution = execute(target, run, replace(observer, on_start=counter.start, on_trace=counter.add, watch_writes=True))
     firmware = execution.firmware
     timing = timing_of(execution, run, is_listed=detail is Detail.LISTING) if detail is not Detail.NONE else None
     execution.flush_console()

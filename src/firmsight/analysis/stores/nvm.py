@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
+from firmsight.option_names import option
 from firmsight.stores.verify.nvm import ALL_MEMORY, address_range
 
 
@@ -38,5 +39,7 @@ def _spans(firmware: Firmware, name: str) -> list[range]:
         raise FirmsightError(f"{firmware.name} has no section '{name}'. Its writable ones are: {known or 'none'}.")
     symbol = firmware.symbols.require(name)
     if symbol.is_code or not symbol.size:
-        raise FirmsightError(f"'{name}' is not a variable of known size. Give --nvm a section or START-END.")
+        raise FirmsightError(
+            f"'{name}' is not a variable of known size. Give {option('--nvm')} a section or START-END."
+        )
     return [range(symbol.address, symbol.end)]

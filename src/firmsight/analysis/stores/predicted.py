@@ -1,17 +1,18 @@
 """Predicts which stores are silent, without running anything."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
-from firmsight.analysis.collection import collection_paused
+from firmsight.analysis.garbage_collection import collection_paused
 from firmsight.analysis.stores.project import C_SUFFIXES, Project
 from firmsight.analysis.stores.reasons import Explainer
-from firmsight.analysis.stores.result import Failure, StoreEntry, Stores
+from firmsight.analysis.stores.result import Failure, PredictionOptions, StoreEntry, Stores
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.files import require_file
+from firmsight.option_names import errors_name_flags
+from firmsight.run.options import TargetOptions
 from firmsight.stores.features.extract import describe_stores
 from firmsight.stores.ir.model import Module
 from firmsight.stores.ir.parse import parse
@@ -20,18 +21,16 @@ from firmsight.stores.source import IR_SUFFIXES
 from firmsight.stores.store import Kind, all_stores
 from firmsight.toolchain.build import Paths, as_flags, as_paths
 
-Folder = str | PathLike[str]
-
 _KINDS = {Kind.PLAIN: "store", Kind.FILL: "memset", Kind.COPY: "memcpy"}
 _NO_STORES = "No store was found. Locals are kept in registers, and a static function that nothing calls is dropped."
 _OTHER_LANGUAGES = (".s", ".sx", ".asm", ".cc", ".cpp", ".cxx", ".c++", ".hpp")
 
 
 class Predictor:
-    def __init__(self, model: Folder | None, precision: float | None, recall: float | None, explain: bool) -> None:
-        self._model = StoreModel(model)
-        self._point = self._model.operating_point(precision, recall)
-        self._explainer = Explainer(self._model) if explain else None
+    def __init__(self, options: PredictionOptions) -> None:
+        self._model = StoreModel(options.model)
+        self._point = self._model.operating_point(options.precision, options.recall)
+        self._explainer = Explainer(self._model) if options.explain else None
 
     def entries(self, module: Module) -> list[StoreEntry]:
         """One for each of `all_stores`."""
@@ -84,26 +83,14 @@ class Predictor:
         )
 
 
-def predict_stores(
-    program: Paths,
-    *,
-    model: Folder | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    explain: bool = False,
-    compile_commands: Folder | None = None,
-    cc: str | None = None,
-    cflags: Sequence[str] = (),
-    on_file: Callable[[str], object] | None = None,
+def predict(
+    program: Paths, target: TargetOptions, options: PredictionOptions, on_file: Callable[[str], object] | None
 ) -> Stores:
-    """Predict from C files, LLVM IR or a compile_commands.json, as `firmsight stores` does.
-
-    A file that cannot be read is listed in `failures`. If none can, the first one's FirmsightError is raised.
-    """
+    """A file that cannot be read is listed in `failures`. If none can, the first one's error is raised."""
     paths = as_paths(program)
-    project = Project(load_board(None), cc, as_flags(cflags))
-    project.add(paths, Path(compile_commands) if compile_commands else None)
-    predictor = Predictor(model, precision, recall, explain)
+    project = Project(load_board(None), target.cc, as_flags(target.cflags))
+    project.add(paths, Path(options.compile_commands) if options.compile_commands else None)
+    predictor = Predictor(options)
     entries, failures = predictor.over(project, on_file)
     others = [
         each.source for each in project.compilations if each.source.suffix.lower() not in (*C_SUFFIXES, *IR_SUFFIXES)
@@ -132,5 +119,7 @@ def _why_unreadable(path: Path) -> str:
     except FirmsightError as error:
         return str(error)
     if path.suffix.lower() in _OTHER_LANGUAGES:
-        return f"{path} is not C, the only language that is analysed. Give its LLVM IR, or --measure its ELF."
-    return f"{path} is neither C (.c) nor LLVM IR (.ll, .bc). To count the silent stores of an ELF, add --measure."
+        measuring = "--measure its ELF" if errors_name_flags() else "give its ELF to measure_stores"
+        return f"{path} is not C, the only language that is analysed. Give its LLVM IR, or {measuring}."
+    measuring = "add --measure" if errors_name_flags() else "call measure_stores"
+    return f"{path} is neither C (.c) nor LLVM IR (.ll, .bc). To count the silent stores of an ELF, {measuring}."

@@ -3,9 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 COUNTS = ("executions", "silent", "bytes", "silent_bytes")
+
+
+Folder = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class PredictionOptions:
+    model: Folder | None = None
+    precision: float | None = None
+    recall: float | None = None
+    explain: bool = False
+    compile_commands: Folder | None = None
 
 
 @dataclass(frozen=True)

@@ -2,27 +2,26 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from firmsight.analysis.execution import Bench, execute
-from firmsight.analysis.named_symbols import named_symbols
-from firmsight.analysis.run import Content, Duration, Place, Run
 from firmsight.analysis.stores.guarded_builds import Builder
-from firmsight.analysis.stores.measured import Counting, count_stores
+from firmsight.analysis.stores.measured import count_stores
 from firmsight.analysis.stores.nvm import nvm_spans
-from firmsight.analysis.stores.predicted import Folder
+from firmsight.analysis.stores.result import Folder, PredictionOptions
 from firmsight.analysis.stores.traffic import Traffic
-from firmsight.analysis.target import Target
 from firmsight.boards.board import Board
-from firmsight.boards.catalogue import BoardName, load_board
-from firmsight.boards.stand_ins import Name, stand_ins
+from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.dwarf import ValueType, prototype
 from firmsight.firmware.elf import Firmware
-from firmsight.machine.arguments import Argument
 from firmsight.machine.outcome import Outcome, Stop
+from firmsight.option_names import option
+from firmsight.run.execution import RunObserver
+from firmsight.run.options import RunOptions, TargetOptions
+from firmsight.run.start_up import execute
+from firmsight.run.target import LoadedTarget, named_symbols, with_overrides
 from firmsight.stores.unit import Rewritten
 from firmsight.stores.verify.memories import CycleCost, cycle_cost_of, write_cost_of
 from firmsight.stores.verify.nvm import parse_nvm
@@ -37,6 +36,16 @@ CLANG = "clang"  # the build that shows what the change of compiler does by itse
 _LEAST_SAVING = 0.01
 _OWN_PROFILE = "The profile was taken on this very run, which flatters it. --profile takes another."
 _ALL_MEMORY = "All writable memory counts as non-volatile, the stack too. --nvm names a part."
+
+
+@dataclass(frozen=True)
+class SavingsOptions:
+    nvm: tuple[str, ...]
+    memory: str | None
+    write_cost: float | None
+    cycle_cost: float | None
+    profile: Folder | None
+    model: Folder | None
 
 
 @dataclass(frozen=True)
@@ -77,19 +86,19 @@ class Savings:
 @dataclass(frozen=True)
 class _Trial:
     board: Board
-    run: Run
+    run: RunOptions
     nvm: Sequence[str]
     write_cost: float
-    on_progress: Callable[[int], None] | None
+    observer: RunObserver
 
     def of(self, policy: str, guards: int, firmware: Firmware) -> tuple[Build, tuple[int, str]]:
         """Also what the program returned and printed."""
         traffic = Traffic(firmware, self.board, nvm_spans(firmware, self.board, self.nvm))
         printed: list[str] = []
-        bench = Bench(firmware, self.board, None, printed.append, self.on_progress, traffic.add, watch_writes=True)
-        execution = execute(bench, self.run)
+        observer = replace(self.observer, on_output=printed.append, on_trace=traffic.add, watch_writes=True)
+        execution = execute(LoadedTarget(firmware, self.board), self.run, observer)
         execution.flush_console()
-        outcome, meter = execution.outcome, execution.meter
+        outcome = execution.outcome
         if error := execution.error:
             raise FirmsightError(
                 f"builds can be compared only if they run to the end. In the build '{policy}', {error}"
@@ -105,7 +114,7 @@ class _Trial:
             most_written_symbol=None if address is None else firmware.symbols.variable_at(address),
             most_writes=most,
             energy=round(traffic.reads + self.write_cost * traffic.wear.total(), 2),
-            cycles=round(meter.calls.cycles),
+            cycles=round(execution.profiler.calls.cycles),
             code_bytes=sum(section.size for section in firmware.sections if section.executable),
         )
         return counted, (self._comparable_result(outcome, firmware, execution.first_origin), "".join(printed))
@@ -124,59 +133,33 @@ class _Trial:
         return outcome.result if outcome.stop is Stop.EXITED or (is_in_r0 and not is_address) else 0
 
 
-def measure_savings(
-    program: Paths,
-    *,
-    call: str = "main",
-    args: Sequence[Argument] = (),
-    setup: str | None = None,
-    load: Mapping[str, Content] | None = None,
-    warm_up: int = 0,
-    entry: Place | None = None,
-    until: Place | None = None,
-    duration: Duration | None = None,
-    registers: Mapping[Name, int | str] | None = None,
-    stubs: Mapping[str, int | str] | None = None,
-    interrupts: Mapping[Name, float | str] | None = None,
-    svd: Folder | None = None,
-    board: BoardName | None = None,
-    clock_mhz: float | None = None,
-    max_instructions: int | None = None,
-    nvm: Sequence[str] = (),
-    memory: str | None = None,
-    write_cost: float | None = None,
-    cycle_cost: float | None = None,
-    profile: Folder | None = None,
-    model: Folder | None = None,
-    cc: str | None = None,
-    cflags: Sequence[str] = (),
-    on_output: Callable[[str], object] | None = None,
-    on_progress: Callable[[int], None] | None = None,
+def compare_policies(
+    program: Paths, run: RunOptions, target: TargetOptions, options: SavingsOptions, observer: RunObserver
 ) -> Savings:
-    """Build C files under each policy and run each build, as `firmsight savings` does.
-
-    The arguments that `time_program` also has mean the same. A run that faults or hits its limit is an error.
-    """
-    nvm = (nvm,) if isinstance(nvm, str) else tuple(nvm)
-    run = Run(call, args, setup, load, warm_up, max_instructions, entry, until, duration)
-    target = Target(board, clock_mhz, stand_ins(registers, stubs, interrupts, svd))
-    chip = target.equip(load_board(board or core_named_by(as_flags(cflags)), clock_mhz))
-    trial = _Trial(chip, run, nvm, write_cost_of(memory, write_cost), on_progress)
-    cycle = cycle_cost_of(memory, cycle_cost)
+    """Build C files under each policy, and run each build. A run that faults or hits its limit is an error."""
+    if target.base is not None:
+        raise FirmsightError(f"{option('--base')} places a raw .bin image, and guards are added to C files.")
+    nvm = options.nvm
+    profile = options.profile
+    model = options.model
+    flags = as_flags(target.cflags)
+    chip = with_overrides(load_board(target.board or core_named_by(flags), target.clock_mhz), target)
+    trial = _Trial(chip, run, nvm, write_cost_of(options.memory, options.write_cost), observer)
+    cycle = cycle_cost_of(options.memory, options.cycle_cost)
     counts = read_profile(Path(profile)) if profile else StoreProfile()
     warnings: list[str] = []
     verifier = Verifier(
         Policy.ALL, trial.write_cost, parse_nvm(nvm), Path(model) if model else None, counts, warnings.append
     )
     with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
-        named = named_symbols(run, chip.stand_ins, nvm)
-        builder = Builder(as_paths(program), load_board(board), cc, as_flags(cflags), named, Path(scratch))
+        named = named_symbols(run, chip.overrides, nvm)
+        builder = Builder(as_paths(program), load_board(target.board), target.cc, flags, named, Path(scratch))
         original = builder.original.firmware
         first, expected = trial.of(Policy.NONE.value, 0, original)
-        (on_output or sys.stderr.write)(expected[1])
+        (observer.on_output or sys.stderr.write)(expected[1])
         if not profile:
-            with_flags = replace(target, cflags=builder.flags)
-            measured, _ = count_stores(as_paths(program), run, with_flags, Counting(nvm), len, None)
+            with_flags = replace(target, cc=None, cflags=builder.flags)
+            measured, _ = count_stores(program, run, with_flags, nvm, PredictionOptions(), RunObserver())
             counts.add(map(vars, measured.stores), measured.sources or {})
         sections = [each.name for each in original.sections if each.name in nvm or each.name[1:] in nvm]
         builds = [first]
@@ -186,7 +169,7 @@ def measure_savings(
     builds = [_with_net_energy(each, first, cycle) for each in builds]
     return Savings(
         program=builder.name,
-        call=call,
+        call=run.call,
         board=trial.board.name,
         compiler=builder.compiler.name,
         nvm=nvm,

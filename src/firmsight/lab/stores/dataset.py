@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 import firmsight.stores
-from firmsight.analysis.collection import collection_paused
+from firmsight.analysis.garbage_collection import collection_paused
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
 from firmsight.lab.fingerprint import fingerprint

@@ -5,8 +5,6 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmsight.analysis.execution import Bench
-from firmsight.analysis.run import Run
 from firmsight.analysis.stores.measurement import measure
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
@@ -15,6 +13,9 @@ from firmsight.firmware.elf import Firmware, load_elf
 from firmsight.lab.stores.builds import Build
 from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.lab.stores.tally import Counts, Tally
+from firmsight.run.execution import RunObserver
+from firmsight.run.options import RunOptions
+from firmsight.run.target import LoadedTarget
 from firmsight.stores.instrument import module_digest
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.tags import Tag, Tagger
@@ -70,8 +71,8 @@ def _link(build: Build, program: Program, arguments: list[str], library: Path, b
 
 def _both_ways(firmware: Firmware, board: Board, stores: dict[Tag, tuple[str, int]]) -> Iterator[Counts]:
     for junk in (False, True):
-        run = Run(START, max_instructions=_MOST_INSTRUCTIONS)
-        measured = measure(Bench(firmware, board, junk=junk), run, is_tagged=True)
+        run = RunOptions(call=START, max_instructions=_MOST_INSTRUCTIONS)
+        measured = measure(LoadedTarget(firmware, board, junk=junk), run, RunObserver(), is_tagged=True)
         if measured.error or measured.result:
             cause = measured.error or f"exited with code {measured.result}"
             raise FirmsightError(f"{cause} with junk" if junk else cause)

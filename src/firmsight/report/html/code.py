@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from firmsight.analysis.listing import ListedInstruction
+from firmsight.analysis.profile.listing import ListedInstruction
 from firmsight.analysis.stores.result import StoreEntry
 from firmsight.report.html.sources import Sources
 from firmsight.report.plain import place, printable

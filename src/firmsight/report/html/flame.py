@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from firmsight.analysis.call_tree import CallNode
 from firmsight.report.plain import printable
+from firmsight.run.profiler.call_tree import CallNode
 
 _MOST_BOXES, _MOST_LEVELS = 20_000, 100
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from firmsight.analysis.costs import TRACE
+from firmsight.analysis.profile.result import TRACE
 from firmsight.analysis.stores.result import StoreEntry, Stores
 from firmsight.report.estimates import estimates_tables, estimates_title, trust_in_estimates
 from firmsight.report.html.code import code_by_function
@@ -19,10 +19,10 @@ from firmsight.report.stores.text import overview_of, trust_in_predictions
 from firmsight.report.trust import trust_in_run
 
 if TYPE_CHECKING:
-    from firmsight.analysis.estimates import Estimates
-    from firmsight.analysis.listing import Listing
+    from firmsight.analysis.profile.listing import Listing
+    from firmsight.analysis.profile.timing import Timing
+    from firmsight.analysis.static.estimates import Estimates
     from firmsight.analysis.stores.measurement import Measurement
-    from firmsight.analysis.timing import Timing
 
 _CALLS = "A box is as wide as a function's cycles with its callees, and stands on its caller. Recursion is folded."
 _EMULATED = "The figures come from an emulator and a model of the chip, for one run with one input."

@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 
-from firmsight.stores.analyses.history import Past, Source
-from firmsight.stores.analyses.members import COMPUTED, COUNTED, ZERO, summary_of
-from firmsight.stores.analyses.names import releases
+from firmsight.stores.dataflow.history import Past, Source
+from firmsight.stores.dataflow.members import COMPUTED, COUNTED, ZERO, summary_of
+from firmsight.stores.dataflow.names import releases
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import Value
 from firmsight.stores.store import Kind

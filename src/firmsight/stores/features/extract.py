@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from firmsight.stores.analyses.calls import CallGraph
-from firmsight.stores.analyses.history import History
-from firmsight.stores.analyses.members import Members
-from firmsight.stores.analyses.slices import Slices
-from firmsight.stores.analyses.strides import Strides
+from firmsight.stores.dataflow.calls import CallGraph
+from firmsight.stores.dataflow.history import History
+from firmsight.stores.dataflow.members import Members
+from firmsight.stores.dataflow.slices import Slices
+from firmsight.stores.dataflow.strides import Strides
 from firmsight.stores.features import contents, surroundings, syntax, updates, values
 from firmsight.stores.features.catalogue import in_order
 from firmsight.stores.features.site import Site

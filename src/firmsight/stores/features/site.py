@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from firmsight.stores.analyses.body import Body
-from firmsight.stores.analyses.calls import CallGraph
-from firmsight.stores.analyses.flow import Loop
-from firmsight.stores.analyses.forms import Form
-from firmsight.stores.analyses.history import History
-from firmsight.stores.analyses.members import Members, uncast
-from firmsight.stores.analyses.slices import Slices
-from firmsight.stores.analyses.strides import Strides
+from firmsight.stores.dataflow.body import Body
+from firmsight.stores.dataflow.calls import CallGraph
+from firmsight.stores.dataflow.flow import Loop
+from firmsight.stores.dataflow.forms import Form
+from firmsight.stores.dataflow.history import History
+from firmsight.stores.dataflow.members import Members, uncast
+from firmsight.stores.dataflow.slices import Slices
+from firmsight.stores.dataflow.strides import Strides
 from firmsight.stores.ir.model import Block, Module, Value
 from firmsight.stores.store import Kind, Store
 

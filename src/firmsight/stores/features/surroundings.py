@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from firmsight.stores.analyses.body import Body
-from firmsight.stores.analyses.calls import CallGraph
-from firmsight.stores.analyses.names import allocates, name_of, releases
+from firmsight.stores.dataflow.body import Body
+from firmsight.stores.dataflow.calls import CallGraph
+from firmsight.stores.dataflow.names import allocates, name_of, releases
 from firmsight.stores.features.site import Facts, Site
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

@@ -1,8 +1,8 @@
 """The paper's eight categories, for a store p[i] = v."""
 
-from firmsight.stores.analyses.forms import roots, steps
-from firmsight.stores.analyses.names import allocates
-from firmsight.stores.analyses.slices import kind_of
+from firmsight.stores.dataflow.forms import roots, steps
+from firmsight.stores.dataflow.names import allocates
+from firmsight.stores.dataflow.slices import kind_of
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.store import Kind
 

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from firmsight.stores.analyses.members import uncast
+from firmsight.stores.dataflow.members import uncast
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import Value
 

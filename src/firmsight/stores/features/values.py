@@ -2,10 +2,10 @@
 
 from itertools import islice
 
-from firmsight.stores.analyses.body import Body
-from firmsight.stores.analyses.history import returned_values
-from firmsight.stores.analyses.members import COMPUTED, COUNTED, ZERO, uncast
-from firmsight.stores.analyses.names import allocates
+from firmsight.stores.dataflow.body import Body
+from firmsight.stores.dataflow.history import returned_values
+from firmsight.stores.dataflow.members import COMPUTED, COUNTED, ZERO, uncast
+from firmsight.stores.dataflow.names import allocates
 from firmsight.stores.features.site import Facts, Site
 from firmsight.stores.ir.model import CASTS, Value
 from firmsight.stores.store import Kind

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from firmsight.stores.analyses.flow import Flow, Loop
+from firmsight.stores.dataflow.flow import Flow, Loop
 from firmsight.stores.ir.model import Block, Function, Module, Value
 from firmsight.stores.ir.syntax import unquote
 

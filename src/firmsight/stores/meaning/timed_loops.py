@@ -6,7 +6,7 @@ How long such a loop takes is part of what it does. It is judged in unoptimised 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from firmsight.stores.analyses.flow import Flow, Loop
+from firmsight.stores.dataflow.flow import Flow, Loop
 from firmsight.stores.ir.model import CASTS, Function, Value
 from firmsight.stores.meaning.functions import Functions, waiting
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from firmsight.errors import FirmsightError
+from firmsight.option_names import option
 
 WRITE_COSTS = {"fram": 1.0, "mram": 3.75, "rram": 13.0, "stt-mram": 18.0, "pcm": 21.0}
 DEFAULT_MEMORY = "rram"
@@ -23,7 +24,8 @@ class CycleCost:
 
 def write_cost_of(memory: str | None, write_cost: float | None) -> float:
     if memory is not None and write_cost is not None:
-        raise FirmsightError("--memory and --write-cost both set the cost of a write. Give one of them.")
+        both = f"{option('--memory')} and {option('--write-cost')}"
+        raise FirmsightError(f"{both} both set the cost of a write. Give one of them.")
     if write_cost is not None:
         if not 0 < write_cost < math.inf:
             raise FirmsightError(f"the cost of a write must be a number of reads above 0, not {write_cost:g}.")
@@ -48,6 +50,6 @@ def _known_name(memory: str | None) -> str:
     name = (memory or DEFAULT_MEMORY).strip().lower().replace("_", "-")
     if (name := _OTHER_NAMES.get(name, name)) not in WRITE_COSTS:
         raise FirmsightError(
-            f"there is no memory '{memory}'. Choose from {', '.join(WRITE_COSTS)}, or use --write-cost."
+            f"there is no memory '{memory}'. Choose from {', '.join(WRITE_COSTS)}, or use {option('--write-cost')}."
         )
     return name

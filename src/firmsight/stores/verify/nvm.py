@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
+from firmsight.option_names import option
 from firmsight.stores.ir.model import ZEROS, Module, Value
 from firmsight.stores.store import Store
 from firmsight.stores.unit import Span
@@ -33,7 +34,7 @@ def parse_nvm(names: Sequence[str]) -> list[str | range]:
     """Ranges, and the names of sections and variables."""
     parsed = [address_range(each, range(1 << 63)) if each[:1].isdigit() else each for each in map(str.strip, names)]
     if odd := [each for each in parsed if isinstance(each, str) and not _NAME.fullmatch(each)]:
-        raise FirmsightError(f"'{odd[0]}' is no section, variable or range. Give --nvm once for each.")
+        raise FirmsightError(f"'{odd[0]}' is no section, variable or range. Give {option('--nvm')} once for each.")
     return list(dict.fromkeys(parsed))
 
 

@@ -43,8 +43,7 @@ def shipped_folder(model: str, core: str) -> Path:
 
 def model_folder(model: str | PathLike[str], core: Core) -> Path:
     """A core with no shipped model gets that of the core most like it."""
-    nearest = "cortex-m7" if core.is_dual_issue else "cortex-m4"
-    folder = shipped_folder(str(model), nearest) if model in (CATREEN, LEARNED) else Path(model)
+    folder = shipped_folder(str(model), core.learned_from) if model in (CATREEN, LEARNED) else Path(model)
     if not (folder / CARD_FILE).is_file():
         raise FirmsightError(
             f"there is no model '{model}'. Give pipeline, learned, catreen or a folder made by lab train."

@@ -13,7 +13,7 @@ from firmsight.timing.learned.network import MEAN, MEDIAN, Network
 from firmsight.timing.learned.stages import Vectors
 from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.learned.windows import NO_BLOCK, WindowMemo, window_hashes
-from firmsight.timing.model import Passage
+from firmsight.timing.model import BlockSequence
 
 
 class CatreenNetwork(Network):
@@ -32,7 +32,7 @@ class CatreenNetwork(Network):
         """For the last block of each sequence of indices into `blocks`: a column for MEDIAN, and one for MEAN."""
         return self._sequence.run(sequences, blocks, self.card.history)
 
-    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]:
+    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
         rows: dict[Block, int] = {}
         sequences: dict[tuple[int, ...], int] = {}
         owners, numbers, sizes = [], [], []

@@ -13,7 +13,7 @@ from firmsight.timing.learned.card import STAGES, Card
 from firmsight.timing.learned.run import LearnedRun, PathTimer
 from firmsight.timing.learned.stages import Encodings, Stage
 from firmsight.timing.learned.tokens import Vocabulary
-from firmsight.timing.model import Passage, RunTimer
+from firmsight.timing.model import BlockSequence, RunTimer
 
 MEDIAN, MEAN = 0, 1  # the first two outputs: the paper's label, and the one that adds up over a run
 
@@ -32,7 +32,7 @@ class Network(ABC):
         self._blocks = Encodings(block, self._instructions)
 
     @abstractmethod
-    def estimate(self, passages: Sequence[Passage], rounded: bool = True) -> list[float]: ...
+    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]: ...
 
     @abstractmethod
     def path_timer(self) -> PathTimer: ...

@@ -10,7 +10,7 @@ from firmsight.boards.board import Board
 from firmsight.firmware.instruction import Block
 from firmsight.native import Records
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.trace.chunk import Switch, Trace
+from firmsight.trace.chunk import ExceptionTransition, Trace
 
 
 class Pipeline(ABC):
@@ -30,7 +30,7 @@ class Pipeline(ABC):
     def advance(self, trace: Trace) -> NDArray[np.float32]:
         return self.price(trace)
 
-    def switch(self, _switch: Switch) -> None:
+    def switch(self, _switch: ExceptionTransition) -> None:
         self.drain()
 
     def now(self, unfinished: Trace) -> int:

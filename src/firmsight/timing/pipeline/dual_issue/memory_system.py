@@ -5,7 +5,7 @@ import numpy as np
 from firmsight.boards.board import MOST_MEMORIES, Board
 from firmsight.native import Record, helper, record
 from firmsight.timing.pipeline.caches import CACHE, configure_cache, is_hit
-from firmsight.timing.pipeline.dual_issue.facts import (
+from firmsight.timing.pipeline.dual_issue.access_signature import (
     EXTRA_BEAT,
     ODD_BANK,
     RECENT_STORES,

@@ -4,8 +4,8 @@ Arm does not document the real one, so this is a guess throughout.
 """
 
 from firmsight.native import Record, helper, record
+from firmsight.timing.pipeline.dual_issue.access_signature import Arrival
 from firmsight.timing.pipeline.dual_issue.cortex_m7 import PREDICTOR_ENTRIES
-from firmsight.timing.pipeline.dual_issue.facts import Arrival
 
 _WEAKLY_TAKEN, _STRONGLY_TAKEN = 2, 3
 

@@ -6,8 +6,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from firmsight.native import Record, Records, helper, rare_helper, record
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.dual_issue import cortex_m7 as core
-from firmsight.timing.pipeline.dual_issue.cortex_m7 import LATENCY, LONGEST_LATENCY, WAIT_CAUSE
-from firmsight.timing.pipeline.dual_issue.facts import (
+from firmsight.timing.pipeline.dual_issue.access_signature import (
     EXTRA_BEAT,
     FACT_BITS,
     FACT_MASK,
@@ -18,6 +17,7 @@ from firmsight.timing.pipeline.dual_issue.facts import (
     Arrival,
     StoreWork,
 )
+from firmsight.timing.pipeline.dual_issue.cortex_m7 import LATENCY, LONGEST_LATENCY, WAIT_CAUSE
 from firmsight.timing.pipeline.dual_issue.vocabulary import Access, AfterAccumulate, Early, Producer, Role, Slot, Unit
 from firmsight.timing.pipeline.effects import FLAGS, REGISTER_COUNT
 

@@ -7,8 +7,8 @@ import numpy as np
 from firmsight.native import Record, Records, compiled, helper, record
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.dual_issue import memo as memos
+from firmsight.timing.pipeline.dual_issue.access_signature import ACCESSES_PER_STRETCH, FACT_BITS, Arrival
 from firmsight.timing.pipeline.dual_issue.cortex_m7 import TYPICAL_QUOTIENT_BITS
-from firmsight.timing.pipeline.dual_issue.facts import ACCESSES_PER_STRETCH, FACT_BITS, Arrival
 from firmsight.timing.pipeline.dual_issue.memory_system import (
     MEMORY_SYSTEM,
     fact_of_access,

@@ -1,1 +1,0 @@
-"""Fits a board's parameters to cycle counts measured on a chip."""

@@ -1,0 +1,74 @@
+"""A profile, and its rows."""
+
+from dataclasses import dataclass, field
+
+from firmsight.run.profiler.costs import FunctionCost, HandlerCost, TaskCost, UnfinishedHandler
+
+PROFILE_FORMAT = "firmsight.profile/1"
+TRACE = "trace"  # the model of a profile that a probe recorded
+
+
+@dataclass(frozen=True)
+class LostInterrupts:
+    """Requests that came while the one before was still pending, so that no handler ran for them."""
+
+    exception: str
+    raised: int
+    lost: int
+    is_given: bool  # by --interrupt; otherwise it is the firmware's own tick
+
+    def __str__(self) -> str:
+        return f"{self.lost:,} of {self.raised:,} requests of {self.exception} were lost"
+
+
+@dataclass(frozen=True)
+class LineCost:
+    file: str
+    line: int
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Stall:
+    cause: str
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What one call cost. The fields are those of the JSON report, which docs/reference.md describes."""
+
+    program: str
+    call: str
+    board: str
+    model: str
+    clock_mhz: float
+    stop: str
+    partial: bool
+    error: str | None
+    result: int
+    float_result: float | None
+    cycles: int
+    seconds: float
+    instructions: int
+    cpi: float
+    unchecked_share: float
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    functions: tuple[FunctionCost, ...]
+    lines: tuple[LineCost, ...]
+    stalls: tuple[Stall, ...]
+    checked_against: str | None = None
+    reached: str | None = None
+    call_stack: tuple[str, ...] = ()
+    sleep_cycles: int = 0
+    cpu_load: float | None = None
+    peak_stack_bytes: int | None = None
+    handlers: tuple[HandlerCost, ...] = ()
+    tasks: tuple[TaskCost, ...] = ()
+    idle_cycles: int = 0  # among `cycles`
+    unfinished_handlers: tuple[UnfinishedHandler, ...] = ()
+    lost_interrupts: tuple[LostInterrupts, ...] = ()
+    args: tuple[str, ...] = ()
+    options: dict[str, str] = field(default_factory=dict, hash=False)  # the others that were given, by flag
+    compiler_flags: tuple[str, ...] = ()

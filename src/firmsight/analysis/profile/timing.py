@@ -1,0 +1,257 @@
+"""Runs a program, and says where its cycles went."""
+
+import hashlib
+import struct
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from firmsight.analysis.profile.listing import Listing, listing_of_run
+from firmsight.analysis.profile.result import LineCost, LostInterrupts, Profile, Stall
+from firmsight.boards.overrides import Overrides
+from firmsight.files import read_file
+from firmsight.firmware.dwarf import SourceLine, ValueType, prototype, source_lines
+from firmsight.firmware.elf import MAX_IMAGE_BYTES, Firmware
+from firmsight.firmware.instruction import Block
+from firmsight.firmware.roles import is_idle_task
+from firmsight.firmware.vectors import FIRST_IRQ, exception_name
+from firmsight.machine.endless import spins
+from firmsight.machine.outcome import FAILURES, Reached, Stop
+from firmsight.run.execution import Execution, RunObserver
+from firmsight.run.options import Content, Form, RunOptions, given
+from firmsight.run.profiler.costs import TaskCost
+from firmsight.run.start_up import execute
+from firmsight.run.target import LoadedTarget
+from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.selection import model_name, unknown_instruction_warnings
+
+_DEEPEST_SHOWN = 64
+_DIGEST_LENGTH = 16
+_NO_IDLE_TASK = "No task has 'idle' in its name, so all count as CPU load."
+_COLD_START = "The branch predictor starts cold. --warm-up 1 gives the cost of a repeated call."
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A profile, and what reports and gates must know beyond its JSON."""
+
+    profile: Profile
+    listing: Listing = field(default_factory=Listing)  # empty unless it was asked for
+    shortfall: str | None = None  # how the run did less than was meant, so that it would be within any budget
+    peripheral_caveat: str | None = None  # which is among the profile's assumptions
+
+
+def time_run(target: LoadedTarget, run: RunOptions, observer: RunObserver, is_listed: bool = False) -> Timing:
+    execution = execute(target, run, observer)
+    timing = timing_of(execution, run, is_listed)
+    execution.flush_console()
+    return timing
+
+
+def timing_of(execution: Execution, run: RunOptions, is_listed: bool) -> Timing:
+    """Ask before the console is flushed."""
+    profiler = execution.profiler
+    spent = profiler.cycles_by_origin()
+    listing = Listing()
+    if is_listed:
+        listing = listing_of_run(execution.firmware, profiler.calls, spent, profiler.stalls_by_origin())
+    return Timing(
+        profile=_profile(execution, run, spent),
+        listing=listing,
+        shortfall=_shortfall(execution, run),
+        peripheral_caveat=execution.machine.devices.peripheral_caveat,
+    )
+
+
+def _profile(execution: Execution, run: RunOptions, spent: dict[int, float]) -> Profile:
+    board = execution.target.board
+    outcome = execution.outcome
+    calls = execution.profiler.calls
+    tasks = calls.tasks()
+    counted_blocks = [block for block in execution.profiler.blocks if not spent.keys().isdisjoint(block.origins)]
+    cycles = round(calls.cycles)
+    elapsed_cycles = cycles + execution.sleep_cycles
+    idle_cycles = min(round(_idle_cycles(execution.firmware, counted_blocks, spent, tasks)), cycles)
+    return Profile(
+        program=execution.firmware.name,
+        call=_counted_function(execution),
+        board=board.name,
+        model=model_name(execution.target.network, board),
+        clock_mhz=board.clock_mhz,
+        stop=outcome.stop.value,
+        partial=not outcome.finished,
+        error=execution.error,
+        result=outcome.result,
+        float_result=_float_result(execution),
+        cycles=cycles,
+        seconds=elapsed_cycles / (board.clock_mhz * 1e6),
+        instructions=calls.instructions,
+        cpi=cycles / max(calls.instructions, 1),
+        unchecked_share=_unchecked_share(execution, cycles),
+        assumptions=tuple(_assumptions(execution, tasks)),
+        warnings=tuple(_warnings(execution, counted_blocks)),
+        functions=tuple(calls.functions()),
+        lines=line_costs(execution.firmware, spent),
+        stalls=_stalls(execution),
+        checked_against=board.checked_against or None,
+        reached=outcome.reached.value if outcome.stop is Stop.UNTIL else None,
+        call_stack=() if outcome.stop is Stop.RETURNED else tuple(execution.call_stack[:_DEEPEST_SHOWN]),
+        sleep_cycles=execution.sleep_cycles,
+        idle_cycles=idle_cycles,
+        cpu_load=(cycles - idle_cycles) / max(elapsed_cycles, 1),
+        peak_stack_bytes=execution.machine.stacks.main_peak,
+        handlers=tuple(calls.handlers()),
+        tasks=tuple(tasks),
+        unfinished_handlers=tuple(calls.unfinished_handlers()),
+        lost_interrupts=_lost_interrupts(execution),
+        args=tuple(map(str, run.args)),
+        options=_recorded_options(run) | _recorded_overrides(board.overrides),
+        compiler_flags=execution.target.compiler_flags,
+    )
+
+
+def _counted_function(execution: Execution) -> str:
+    if execution.call:
+        return execution.call.function.label
+    return execution.firmware.symbols.label_at(execution.first_origin)
+
+
+def _float_result(execution: Execution) -> float | None:
+    if execution.call is None or execution.outcome.stop is not Stop.RETURNED:
+        return None
+    declared = prototype(execution.firmware, execution.call.function.origin)
+    if declared and declared.result in (ValueType.FLOAT, ValueType.DOUBLE):
+        return float(struct.unpack_from(declared.result.value, execution.machine.float_result)[0])
+    return None
+
+
+def _unchecked_share(execution: Execution, cycles: int) -> float:
+    if not cycles:
+        return 0.0
+    if execution.target.network:
+        return 1.0
+    return 1 - execution.profiler.pipeline.checked_cycles() / cycles
+
+
+def _idle_cycles(firmware: Firmware, blocks: list[Block], spent: dict[int, float], tasks: list[TaskCost]) -> float:
+    """Those of idle tasks, and of empty loops outside them."""
+    in_idle_tasks = [each.cycles for each in tasks if is_idle_task(each.name)]
+    spinning = {origin for block in blocks if spins(block) for origin in block.origins}
+    if in_idle_tasks:
+        spinning = {origin for origin in spinning if not is_idle_task(firmware.symbols.label_at(origin))}
+    return sum(in_idle_tasks) + sum(spent.get(origin, 0) for origin in spinning)
+
+
+def line_costs(firmware: Firmware, spent: dict[int, float]) -> tuple[LineCost, ...]:
+    totals: dict[SourceLine, float] = {}
+    for origin, line in source_lines(firmware, spent).items():
+        totals[line] = totals.get(line, 0) + spent[origin]
+    hottest_first = sorted(totals, key=lambda line: (-totals[line], line))
+    return tuple(LineCost(line.file, line.line, round(totals[line])) for line in hottest_first)
+
+
+def _stalls(execution: Execution) -> tuple[Stall, ...]:
+    if execution.target.network:
+        return ()
+    stalls: Counter[str] = Counter()
+    for cause, cycles in execution.profiler.pipeline.cycles_by_cause().items():
+        if cause != Cause.ISSUE:
+            stalls[cause.name.lower()] = cycles
+    stalls["exception"] = execution.profiler.exception_cycles.total()
+    return tuple(Stall(cause, cycles) for cause, cycles in stalls.most_common() if cycles)
+
+
+def _lost_interrupts(execution: Execution) -> tuple[LostInterrupts, ...]:
+    nvic = execution.machine.devices.system.nvic
+    return tuple(
+        LostInterrupts(exception_name(number), nvic.raised[number], lost, is_given=number >= FIRST_IRQ)
+        for number, lost in sorted(nvic.lost.items())
+    )
+
+
+def _assumptions(execution: Execution, tasks: list[TaskCost]) -> Iterator[str]:
+    target = execution.target
+    yield from target.assumptions
+    if execution.call:
+        yield from execution.call.assumptions
+    yield from target.board.assumptions
+    if target.board.core.has_branch_predictor and not (execution.run.warm_up or target.network):
+        yield _COLD_START
+    yield from execution.machine.assumptions
+    is_ever_idle = execution.sleep_cycles or any(is_idle_task(each.name) for each in tasks)
+    if len(tasks) > 1 and not is_ever_idle:
+        yield _NO_IDLE_TASK
+
+
+def _warnings(execution: Execution, counted_blocks: list[Block]) -> Iterator[str]:
+    yield from execution.warnings
+    if missed := _missed_until(execution):
+        yield missed
+    for lost in _lost_interrupts(execution):
+        yield f"{lost}: each came while the one before was still pending."
+    yield from unknown_instruction_warnings(counted_blocks)
+    if network := execution.target.network:
+        yield from network.warnings(execution.target.board, counted_blocks)
+
+
+def _missed_until(execution: Execution) -> str | None:
+    outcome = execution.outcome
+    has_ended_elsewhere = outcome.stop in (Stop.RETURNED, Stop.EXITED) or outcome.reached is Reached.SPAN
+    if has_ended_elsewhere and execution.run.until is not None:
+        return f"The run ended without reaching --until {execution.run.until}."
+    return None
+
+
+def _shortfall(execution: Execution, run: RunOptions) -> str | None:
+    outcome = execution.outcome
+    has_work_to_finish = run.has_call or run.until is not None or execution.target.board.overrides.interrupts
+    if outcome.stop in FAILURES or (has_work_to_finish and not outcome.finished):
+        return execution.error
+    if outcome.stop is Stop.UNTIL and outcome.reached is Reached.MAIN_LOOP:
+        return "the firmware never ends. Give it a call, an until or a for."
+    if missed := _missed_until(execution):
+        return missed
+    for lost in _lost_interrupts(execution):
+        if lost.is_given:
+            return f"{lost}, so the firmware did less work than it was given."
+    return None
+
+
+def _recorded_options(run: RunOptions) -> dict[str, str]:
+    """By flag, so that `diff` can tell whether two runs were the same."""
+    recorded = {}
+    for option, value in given(run):
+        if not option.is_recorded:
+            continue
+        if option.form is Form.FILES_BY_NAME:
+            value = {name: _digest(content) for name, content in value.items()}
+        if option.form is Form.FILE:
+            value = _digest(value)
+        recorded[option.flag] = _listed(value.items()) if isinstance(value, Mapping) else str(value)
+    return recorded
+
+
+def _recorded_overrides(overrides: Overrides) -> dict[str, str]:
+    """As they were understood, and with those of the board's file."""
+    recorded = {
+        "--register": _listed((name, hex(value)) for name, value in overrides.registers),
+        "--stub": _listed((name, hex(value)) for name, value in overrides.stubs),
+        "--interrupt": _listed((name, f"{hertz:.10g}Hz") for name, hertz in overrides.interrupts),
+    }
+    if overrides.svd:
+        recorded["--svd"] = _digest(overrides.svd)
+    return {flag: text for flag, text in recorded.items() if text}
+
+
+def _listed(pairs: Iterable[tuple[str, object]]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(dict(pairs).items()))
+
+
+def _digest(source: Content) -> str:
+    """A file's path says nothing of what it held."""
+    if isinstance(source, str | PathLike):
+        source = read_file(Path(source), MAX_IMAGE_BYTES)
+    content = memoryview(source).tobytes()
+    return f"sha256:{hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]}"

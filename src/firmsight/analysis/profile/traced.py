@@ -1,0 +1,82 @@
+"""Says where the cycles went in a run that a probe recorded."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from firmsight.analysis.profile.listing import listing_of_run
+from firmsight.analysis.profile.result import TRACE, Profile
+from firmsight.analysis.profile.timing import Timing, line_costs
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import load_board
+from firmsight.errors import FirmsightError
+from firmsight.firmware.image import IMAGE_SUFFIXES
+from firmsight.run.options import TargetOptions
+from firmsight.run.profiler.call_stack import CallStack
+from firmsight.run.target import choose_board
+from firmsight.toolchain.build import is_source, load_program
+from firmsight.trace.chunk import EVENT, Trace
+from firmsight.trace.hardware.recording import Recording
+
+_FIRMWARE_SUFFIXES = (".elf", ".axf", ".out", *IMAGE_SUFFIXES)
+
+
+def open_recording(trace: Path, program: Path | None, target: TargetOptions) -> tuple[Recording, Board]:
+    program = program or _firmware_beside(trace)
+    if is_source(program):
+        raise FirmsightError(f"a trace needs the very ELF or image that ran, and {program} is a source file.")
+    loaded = load_program(program, load_board(target.board), None, (), runs=True, base=target.base)
+    board, _ = choose_board(loaded.firmware, loaded.core, target)
+    is_clock_known = target.clock_mhz is not None or not board.any_address  # a bare core's is made up
+    return Recording(trace, loaded.firmware, board.clock_mhz if is_clock_known else None), board
+
+
+def _firmware_beside(trace: Path) -> Path:
+    for path in map(trace.with_suffix, _FIRMWARE_SUFFIXES):
+        if path.is_file():
+            return path
+    raise FirmsightError(f"{trace} needs the firmware that was traced. Name it too, or save it as {trace.stem}.elf.")
+
+
+def time_recording(
+    recording: Recording, board: Board, on_progress: Callable[[int], None] | None, is_listed: bool = False
+) -> Timing:
+    firmware = recording.firmware
+    calls = CallStack(firmware.symbols)
+    first = None
+    for chunk in recording.executions():
+        first = first or recording.table[chunk.blocks[0]]
+        without_events = Trace(recording.table, chunk.blocks, np.zeros_like(chunk.blocks), np.zeros(0, EVENT))
+        calls.add(without_events, chunk.cycles)
+        if on_progress:
+            on_progress(recording.instructions)
+    calls.close(has_returned=False)
+    start = firmware.symbols.function_at(first.address) if first else None
+    cycles = round(calls.cycles)
+    spent = recording.cycles_by_address()
+    profile = Profile(
+        program=firmware.name,
+        call=start.label if start else recording.path.name,
+        board=board.name,
+        model=TRACE,
+        clock_mhz=board.clock_mhz,
+        stop="until",
+        partial=False,
+        error=None,
+        result=0,
+        float_result=None,
+        cycles=cycles,
+        seconds=cycles / (board.clock_mhz * 1e6),
+        instructions=recording.instructions,
+        cpi=cycles / recording.instructions,
+        unchecked_share=0.0,
+        assumptions=(f"The cycles are those of {recording.path}. Nothing was emulated.", *recording.notes),
+        warnings=(),
+        functions=tuple(calls.functions()),
+        lines=line_costs(firmware, spent),
+        stalls=(),
+    )
+    if is_listed:
+        return Timing(profile, listing_of_run(firmware, calls, spent, {}))
+    return Timing(profile)

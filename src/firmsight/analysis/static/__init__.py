@@ -1,0 +1,1 @@
+"""What code costs, without running it."""

@@ -1,0 +1,1 @@
+"""Studies of the models. Each makes a page."""

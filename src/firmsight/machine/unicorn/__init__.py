@@ -1,0 +1,1 @@
+"""The binding to Unicorn. Nothing outside this package imports it."""

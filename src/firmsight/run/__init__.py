@@ -1,0 +1,1 @@
+"""One execution of a program: its options, its start-up, and where it stops."""

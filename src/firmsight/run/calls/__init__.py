@@ -1,0 +1,1 @@
+"""The calls that firmsight itself makes into a program."""

@@ -1,0 +1,184 @@
+"""One machine, taken through the stages of a run: boot, prepare, count. start_up.py chooses among them."""
+
+import codecs
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from firmsight.errors import FirmsightError
+from firmsight.firmware.dwarf import describe
+from firmsight.firmware.elf import Firmware
+from firmsight.firmware.origins import NO_IMAGE, origin_in
+from firmsight.machine.call import Call
+from firmsight.machine.machine import Machine
+from firmsight.machine.memory import Start
+from firmsight.machine.outcome import Breakpoint, Limits, Outcome, Stop
+from firmsight.option_names import option
+from firmsight.run.calls.implied import flush_call, preparatory_calls, start_up_call
+from firmsight.run.loading import buffers
+from firmsight.run.options import RunOptions
+from firmsight.run.profiler.cycle_profiler import CycleProfiler
+from firmsight.run.stop_conditions import (
+    chain_to,
+    counted_limits,
+    explained,
+    main_loop_warnings,
+    start_up_limits,
+    uncounted_limits,
+    until_breakpoints,
+)
+from firmsight.run.target import LoadedTarget
+from firmsight.trace.chunk import Trace
+
+_FLUSH_INSTRUCTIONS = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunObserver:
+    """Who is told of a run. By default, nobody."""
+
+    on_output: Callable[[str], object] | None = len  # None for standard error
+    on_progress: Callable[[int], None] | None = None
+    on_start: Callable[[Firmware], None] | None = None  # gets the firmware with all that is loaded beside it
+    on_trace: Callable[[Trace], None] | None = None  # of the counted part
+    on_counter_read: Callable[[CycleProfiler, int], None] | None = None
+    watch_writes: bool = False  # whether the trace tells which writes were silent
+
+
+class Console:
+    """What the program prints. It is held back until it is known that this run is the one that is reported."""
+
+    def __init__(self, on_output: Callable[[str], object] | None) -> None:
+        self._on_output = on_output or sys.stderr.write
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")  # a character may come in pieces
+        self._held = bytearray()
+        self._is_holding = True
+
+    def write(self, data: bytes) -> None:
+        if self._is_holding:
+            self._held += data
+        elif data:
+            self._on_output(self._decoder.decode(data))
+
+    def release(self) -> None:
+        self._is_holding = False
+        self.write(bytes(self._held))
+        self._held.clear()
+
+
+class Execution:
+    def __init__(self, target: LoadedTarget, run: RunOptions, observer: RunObserver, start: Start) -> None:
+        self.target = target
+        self.run = run
+        self.firmware = target.firmware
+        self._console = Console(observer.on_output)
+        self.profiler = CycleProfiler(
+            self.firmware, target.board, target.network, observer.on_progress, observer.on_trace
+        )
+        self.machine = Machine(
+            self.firmware, target.board, self.profiler, self._console.write, observer.watch_writes, target.junk, start
+        )
+        self.profiler.calls.origin_at = self.machine.origin_at
+        if observer.on_counter_read:
+            self.machine.watch_cycle_counter(partial(observer.on_counter_read, self.profiler))
+        self.outcome = Outcome(Stop.FAULT, 0)
+        self.call: Call | None = None  # None if the firmware went on from where its start-up had stopped
+        self.first_origin = 0  # of the counted part
+        self.sleep_cycles = 0
+        self.call_stack: list[str] = []  # where it stopped, innermost first
+        self.warnings: list[str] = []
+
+    @property
+    def error(self) -> str | None:
+        if self.outcome.finished:
+            return None
+        return self._placed(self.outcome.problem, self.outcome.origin, self.outcome.pc)
+
+    def boot(self, goal: Breakpoint, *others: Breakpoint) -> bool:
+        """Run the start-up code, uncounted. Return whether it reached `goal` before any other."""
+        limits = start_up_limits(self.run) if self.run.start_from is None else uncounted_limits(self.run)
+        self.machine.stop_at(goal, *others)
+        outcome = self.machine.call(start_up_call(self.firmware, self.run), limits)
+        self.machine.park()
+        self.profiler.pipeline.drain()
+        has_reached = outcome.is_at_breakpoint and (goal.origin == outcome.origin or goal.address == outcome.pc)
+        self.outcome = outcome
+        self.first_origin = outcome.origin if has_reached else goal.origin
+        return has_reached
+
+    def count(self, call: Call | None, constructs: bool = False) -> None:
+        """Make the call, or with None go on from where `boot` stopped. `constructs` runs any constructors first."""
+        self._console.release()
+        self.call = call
+        if call:
+            self.first_origin = call.function.origin
+        limits = counted_limits(self.run, self.target.board)
+        failure = self._prepare(limits, constructs)
+        self._clear_counts()
+        if self.run.has_call:
+            self.machine.stacks.forget()
+        self._conclude(failure or self._run_counted(limits))
+
+    def abandon(self, problem: str) -> None:
+        """After a `boot` that failed: the counted part is never reached."""
+        self._console.release()
+        self._clear_counts()
+        stop = Stop.LIMIT if self.outcome.stop is Stop.LIMIT else Stop.FAULT
+        cause = self.outcome.problem or "it ended in {}."
+        outcome = replace(self.outcome, stop=stop, problem=f"{problem}: {cause}")
+        self.outcome = explained(outcome, self.profiler.calls, self.machine.devices, self.firmware.symbols)
+
+    def flush_console(self) -> None:
+        """Print what the C library still holds, since a call that returns never exits. Do it last: it runs code."""
+        flush = flush_call(self.firmware)
+        if flush and self.outcome.stop is Stop.RETURNED:
+            self.machine.call(flush, Limits(_FLUSH_INSTRUCTIONS))
+
+    def _prepare(self, limits: Limits, constructs: bool) -> Outcome | None:
+        """Do all that comes between start-up and the counted part. Return how the run ends, if a step fails."""
+        for address, data in buffers(self.firmware, self.run.load or {}):
+            self.machine.write(address, data)
+        self._stop_at_until()
+        have_run = {block.origin for block in self.profiler.blocks}
+        for step in preparatory_calls(self.firmware, self.run, self.call, constructs, have_run):
+            outcome = self.machine.call(step.call, limits if step.is_warm_up else uncounted_limits(self.run))
+            self.profiler.pipeline.drain()
+            if failure := step.failure(outcome):
+                return failure
+        return None
+
+    def _stop_at_until(self) -> None:
+        breakpoints = until_breakpoints(self.firmware, self.run)
+        if self.call and any(_is_at_start(each, self.call) for each in breakpoints):
+            raise FirmsightError(f"{option('--until', self.run.until)} is where the run starts, so nothing would run.")
+        self.machine.stop_at(*breakpoints)
+
+    def _clear_counts(self) -> None:
+        self.profiler.pipeline.clear_tally()
+        self.machine.devices.count_interrupts_afresh()
+
+    def _run_counted(self, limits: Limits) -> Outcome:
+        asleep_before = self.machine.cycles_asleep
+        self.profiler.counting = True
+        outcome = self.machine.call(self.call, limits) if self.call else self.machine.resume(limits)
+        self.profiler.counting = False
+        self.sleep_cycles = self.machine.cycles_asleep - asleep_before
+        return outcome
+
+    def _conclude(self, outcome: Outcome) -> None:
+        calls = self.profiler.calls
+        devices = self.machine.devices
+        self.call_stack = chain_to(outcome, calls.chains()[0], self.firmware.symbols)
+        self.outcome = explained(outcome, calls, devices, self.firmware.symbols)
+        self.warnings += [self._placed(notice, origin) for origin, notice in self.machine.notices()]
+        self.warnings += main_loop_warnings(self.outcome, calls, devices)
+        calls.close(outcome.stop is Stop.RETURNED, self.machine.stacks.task_span)
+
+    def _placed(self, sentence: str, origin: int, pc: int | None = None) -> str:
+        return sentence.replace("{}", describe(self.firmware, origin, pc), 1)
+
+
+def _is_at_start(until: Breakpoint, call: Call) -> bool:
+    origins = (call.function.origin, origin_in(NO_IMAGE, call.function.address))
+    return until.origin in origins and until.call in (None, 1)

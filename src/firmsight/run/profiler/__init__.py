@@ -1,0 +1,1 @@
+"""Charges a run's cycles to its functions, handlers and tasks."""

@@ -1,0 +1,94 @@
+"""Joins the machine to the timing models."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmsight.boards.board import Board
+from firmsight.firmware.elf import Firmware
+from firmsight.firmware.instruction import Block
+from firmsight.run.profiler.call_stack import CallStack
+from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.trace.chunk import ExceptionTransition, Trace
+
+if TYPE_CHECKING:
+    from firmsight.timing.learned.network import Network
+
+_REPORT_CYCLES = 1 << 16  # interrupts cut the trace into more chunks than are worth a word of progress
+
+
+class CycleProfiler:
+    """The machine's Clock. While it is `counting`, it also charges each chunk to functions and tells `listener`."""
+
+    def __init__(
+        self,
+        firmware: Firmware,
+        board: Board,
+        network: "Network | None",
+        progress: Callable[[int], None] | None,
+        listener: Callable[[Trace], None] | None = None,
+    ) -> None:
+        self.counting = False
+        self.pipeline = pipeline_for(board)
+        self.calls = CallStack(firmware.symbols)
+        self.blocks: list[Block] = []  # all that have run
+        self.exception_cycles: Counter[int] = Counter()  # by the handler's origin
+        self._handlers: list[int] = []  # those that are active
+        self._learned = network.run_timer(firmware) if network else None
+        self._counts_pipeline = network is None or network.card.is_correction
+        self._progress, self._next_report = progress, 0
+        self._listener = listener
+
+    @property
+    def cycles(self) -> int:
+        return self.pipeline.cycles
+
+    def advance(self, trace: Trace) -> NDArray[np.float32]:
+        self.blocks = trace.table
+        cycles = self.pipeline.price(trace)
+        if self.counting:
+            learned = self._learned
+            self.calls.add(trace, learned.price(trace) + cycles * self._counts_pipeline if learned else cycles)
+            if self._listener:
+                self._listener(trace)
+        if self._progress and self.pipeline.cycles >= self._next_report:
+            self._progress(self.calls.instructions)
+            self._next_report = self.pipeline.cycles + _REPORT_CYCLES
+        return cycles
+
+    def switch(self, switch: ExceptionTransition) -> None:
+        self.pipeline.drain()
+        if switch.is_reset:
+            self._handlers.clear()
+        if switch.leaving_cycles is not None and self._handlers:  # a forged frame can return to a handler
+            self.exception_cycles[self._handlers.pop()] += switch.leaving_cycles * self.counting
+        if switch.number:
+            self._handlers.append(self.calls.origin_at(switch.address))
+            self.exception_cycles[self._handlers[-1]] += switch.entering_cycles * self.counting
+        if self.counting:
+            self.calls.switch(switch)
+
+    def now(self, unfinished: Trace) -> int:
+        return self.pipeline.now(unfinished)
+
+    def counted_by(self, now: int) -> float:
+        """The cycles counted by the time that `now` has just given. A learned model knows whole blocks only."""
+        return self.calls.cycles + (now - self.pipeline.cycles) * self._counts_pipeline
+
+    def cycles_by_origin(self) -> dict[int, float]:
+        totals = self.exception_cycles.copy()
+        totals.update(self.pipeline.cycles_by_origin() if self._counts_pipeline else {})
+        totals.update(self._learned.cycles_by_origin() if self._learned else {})
+        return {origin: cycles for origin, cycles in totals.items() if cycles}
+
+    def stalls_by_origin(self) -> dict[int, Counter[str]]:
+        """A learned model names none."""
+        if self._learned:
+            return {}
+        stalls = self.pipeline.stalls_by_origin()
+        for origin, cycles in (+self.exception_cycles).items():
+            stalls.setdefault(origin, Counter())["exception"] += cycles
+        return stalls

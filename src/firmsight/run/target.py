@@ -1,0 +1,95 @@
+"""Reads or builds the program of a run, and chooses its board and its timing model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from firmsight.boards.board import Board
+from firmsight.boards.catalogue import DEFAULT_BOARD, load_board
+from firmsight.boards.overrides import Overrides
+from firmsight.firmware.elf import Firmware
+from firmsight.firmware.likely_core import likely_core
+from firmsight.run.calls.arguments import symbol_in
+from firmsight.run.options import Form, RunOptions, SymbolUse, TargetOptions, given
+from firmsight.timing.selection import Model, load_network, model_for_runs
+from firmsight.toolchain.build import NamedSymbols, Paths, load_program
+
+if TYPE_CHECKING:
+    from firmsight.timing.learned.network import Network
+
+_CALL_NUMBER = re.compile(r":\s*\d+\s*$")  # as in step:10
+
+
+@dataclass(frozen=True)
+class LoadedTarget:
+    """What a run is made on."""
+
+    firmware: Firmware
+    board: Board
+    network: "Network | None" = None  # None for the pipeline model
+    junk: bool = True  # whether RAM powers up with arbitrary bytes, or with zeros
+    assumptions: tuple[str, ...] = ()  # about the build and the choice of board
+    compiler_flags: tuple[str, ...] = ()
+
+
+def load_target(
+    program: Paths, run: RunOptions, target: TargetOptions, model: Model | None, nvm: Sequence[str] = ()
+) -> LoadedTarget:
+    named_board = with_overrides(load_board(target.board, target.clock_mhz), target)
+    named = named_symbols(run, named_board.overrides, nvm)
+    loaded = load_program(program, named_board, target.cc, target.cflags, runs=True, base=target.base, named=named)
+    board, reasons = choose_board(loaded.firmware, loaded.core, target)
+    return LoadedTarget(
+        firmware=loaded.firmware,
+        board=with_overrides(board, target),
+        network=load_network(model_for_runs(model, board), board),
+        assumptions=(*loaded.assumptions, *reasons),
+        compiler_flags=loaded.compiler_flags,
+    )
+
+
+def choose_board(firmware: Firmware, core: str | None, target: TargetOptions) -> tuple[Board, list[str]]:
+    """The board that the user named, or else that of the `core` that the program was built for, and why."""
+    if target.board is not None:
+        return load_board(target.board, target.clock_mhz), []
+    firmware.require_modelled_core()
+    if core == DEFAULT_BOARD:
+        return load_board(core, target.clock_mhz), []
+    if core:
+        reason = "the program was built for it"
+    elif not firmware.names_core and (core := likely_core(firmware)):
+        reason = "the file names no core, and this is the smallest that can run its code"
+    else:
+        reason = "the file names no core that firmsight models"
+    board = load_board(core, target.clock_mhz)
+    return board, [f"The board is {board.name}, since {reason}. --board names another."]
+
+
+def with_overrides(board: Board, target: TargetOptions) -> Board:
+    """The user's own come after those of the board's file, and so prevail."""
+    return replace(board, overrides=target.overrides().over(board.overrides))
+
+
+def named_symbols(run: RunOptions, overrides: Overrides, nvm: Sequence[str] = ()) -> NamedSymbols:
+    """What a build from source must not drop. Addresses and numbers are among them, and match nothing."""
+    names = {
+        SymbolUse.USED: {"main", *nvm, *dict(overrides.interrupts)},
+        SymbolUse.WATCHED: set(dict(overrides.stubs)),
+    }
+    for declaration, value in given(run):
+        if declaration.symbols:
+            names[declaration.symbols].update(_symbols_in(declaration.form, value))
+    return NamedSymbols(used=_bare(names[SymbolUse.USED]), watched=_bare(names[SymbolUse.WATCHED]))
+
+
+def _symbols_in(form: Form, value: Any) -> list[str]:
+    if form is Form.LIST:
+        return [symbol for symbol in map(symbol_in, value) if symbol]
+    if isinstance(value, Mapping):
+        return [str(name) for name in value]
+    return [str(value)]
+
+
+def _bare(places: set[str]) -> frozenset[str]:
+    return frozenset(_CALL_NUMBER.sub("", str(place)).strip() for place in places)

@@ -1,0 +1,125 @@
+"""The shipped timing models are small, accurate, and were trained on today's labels.
+
+After training a new one, run this file with Python, and its core's name, to record the probes' labels afresh.
+"""
+
+import hashlib
+import json
+import sys
+
+import numpy as np
+import pytest
+from conftest import DATA, EXAMPLES, function, need, printed
+
+from firmsight import estimate_blocks, predict_cycles
+from firmsight.boards.catalogue import load_board
+from firmsight.timing.learned.card import SHIPPED_CORES, read_card, shipped_folder
+from firmsight.timing.selection import sequence_timer
+from firmsight.toolchain.build import load_program
+
+MODELS = ("catreen", "learned")
+PROBES = DATA / "probes"
+RECORDS = {"cortex-m7": PROBES / "labels.json", "cortex-m4": PROBES / "labels-cortex-m4.json"}
+SOURCES = {"cortex-m7": "probe?.s", "cortex-m4": "m4-probe?.s"}
+
+
+def weights_digest(core):
+    paths = [path for model in MODELS for path in sorted(shipped_folder(model, core).glob("*.onnx"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def probe_labels(core):
+    """The steady-state cycles that each executed basic block of each probe takes, in all."""
+    from firmsight.lab.timing.labelling import SHORTEST_SEQUENCE, steady_state
+
+    board, labels = load_board(core), {}
+    for probe in sorted(PROBES.glob(SOURCES[core])):
+        state = steady_state(load_program(probe, board, "zig", (), runs=True).firmware, board)
+        counted = slice(state.first + SHORTEST_SEQUENCE - 1, None)
+        totals = np.bincount(state.path[counted], state.cycles[counted]).astype(int)
+        labels[probe.name] = totals[np.unique(state.path[counted])].tolist()
+    return labels
+
+
+@pytest.mark.parametrize("core", SHIPPED_CORES)
+def test_the_labels_have_not_moved_since_it_was_trained(core):
+    need("pyarrow")
+    recorded, today = json.loads(RECORDS[core].read_text()), probe_labels(core)
+    assert recorded["weights"] == weights_digest(core), "the model is new: run this file to record its labels"
+    assert recorded["labels"].keys() == today.keys() != set()
+    for name, labels in recorded["labels"].items():
+        moved = np.abs(np.subtract(today[name], labels)).sum() / sum(labels)
+        assert moved <= 0.01, f"the pipeline model has changed by {moved:.1%} on {name}: train the model again"
+
+
+@pytest.mark.parametrize("core", SHIPPED_CORES)
+@pytest.mark.parametrize("model", MODELS)
+def test_it_is_small_and_its_card_is_complete(model, core):
+    card = read_card(shipped_folder(model, core))
+    assert sum(path.stat().st_size for path in shipped_folder(model, core).iterdir()) <= 2_000_000
+    assert (card.board, card.errors["reference"]) == (core, "simulated")
+    assert card.data["programs"] >= 650 and "seed" in card.settings
+    assert card.command.startswith("firmsight lab train")
+
+
+@pytest.mark.parametrize("name", ["fir.c", "sort.c", "crc32.c"])
+@pytest.mark.parametrize("core", SHIPPED_CORES)
+def test_a_whole_run_is_near_the_pipeline_models(name, core):
+    (reference, output), (catreen, _), (learned, same_output) = (
+        printed(EXAMPLES / name, model=each, board=core) for each in ("pipeline", *MODELS)
+    )
+    assert catreen.cycles == pytest.approx(reference.cycles, rel=0.2)
+    assert learned.cycles == pytest.approx(reference.cycles, rel=0.1)
+    assert (same_output, learned.instructions) == (output, reference.instructions)  # the clock stays the pipeline's
+    assert sum(each.self_cycles for each in learned.functions) == pytest.approx(learned.cycles, rel=1e-3)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_block_that_breaks_a_habit_pays_for_the_misprediction(model):
+    test, usual, rare = "ldrb r2, [r0], #1; cmp r2, #0; beq .L2", "adds r3, r3, r2; b .L1", "adds r4, r4, #1; b .L1"
+    surprise, habit = (predict_cycles([test, each] * 6 + [test, rare], model=model)[-1] for each in (usual, rare))
+    assert surprise - habit == pytest.approx(8, abs=2)  # measured on silicon by jnk0le
+
+
+def test_the_interval_holds_the_estimate_and_widens_for_strange_code(write):
+    def block(instruction):
+        source = write(function("f", f"{instruction}; " * 12 + "bx lr"), ".s")
+        return estimate_blocks(source, model="learned").blocks[0]
+
+    usual, strange = block("add r0, r0, r1"), block("ldrexh r0, [r1]")
+    assert all(each.low_cycles <= each.cycles <= each.high_cycles for each in (usual, strange))
+    assert strange.high_cycles - strange.low_cycles > usual.high_cycles - usual.low_cycles
+
+
+def test_with_no_run_the_interval_covers_about_nine_in_ten_executions_of_new_programs():
+    need("pyarrow")
+    from firmsight.lab.generator.mix import LIKE_REAL, parse_mix
+    from firmsight.lab.timing.dataset import Recipe
+    from firmsight.lab.timing.executions import executions_of
+    from firmsight.lab.timing.labelling import label_program
+
+    board, covered = load_board("cortex-m7"), []
+    recipe, timer = Recipe(board.name, 8, 1_000_000, 20, parse_mix([LIKE_REAL])), sequence_timer("learned", board)
+    for each in executions_of([label_program(recipe, board, ("zig",), number) for number in range(recipe.programs)]):
+        _, low, high = np.transpose(timer.intervals(each.passages()))
+        covered += list((low <= each.cycles) & (each.cycles <= high))
+    assert 0.85 <= np.mean(covered) <= 0.97
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_call_into_the_middle_of_another_functions_block_is_priced(time_asm, model):
+    work = "adds r1, r1, #1; eors r2, r2, r1; " * 15
+    body = "push {r4, lr}; " + "bl .Lmiddle; " * 4 + "movs r0, #0; pop {r4, pc}"
+    other = function("other", f"{work} .Lmiddle: {work} bx lr")
+    reference, predicted = (time_asm(body, other, board="cortex-m4", model=each) for each in ("pipeline", model))
+    assert predicted.cycles == pytest.approx(reference.cycles, rel=0.15)
+
+
+def test_another_board_draws_a_warning():
+    profile, _ = printed(EXAMPLES / "sort.c", model="catreen", board="stm32h743")
+    assert "trained for cortex-m7" in profile.warnings[0]
+
+
+if __name__ == "__main__":
+    for each in sys.argv[1:]:
+        RECORDS[each].write_text(json.dumps({"weights": weights_digest(each), "labels": probe_labels(each)}) + "\n")
