@@ -41,7 +41,7 @@ def test_every_chip_has_a_table_that_ends_at_its_own_file(name):
     board = load_board(name)
     assert (name in LATENCIES) != board.any_address
     assert load_board(name, board.clock_mhz) == board
-    if name in LATENCIES and not board.core.is_dual_issue:
+    if name in LATENCIES and not board.core.has_own_caches:
         assert LATENCIES[name].fastest_mhz[board.code_memory.wait_states] == board.clock_mhz
 
 
