@@ -71,7 +71,7 @@ class Cache:
 class Board:
     name: str
     core: Core
-    fpu: str
+    fpu: str  # NO_FPU, or a key of FPUS
     clock_mhz: float
     any_address: bool  # whether it has memory wherever a file puts code or data
     memories: tuple[Memory, ...]
@@ -105,7 +105,10 @@ class Board:
         code = self.original_of(self.code_memory)
         if not code.writable or code.wait_states:
             return code
-        return next((each for each in self.memories if not each.writable and not each.alias_of), code)
+        for memory in self.memories:
+            if not memory.writable and not memory.alias_of:
+                return memory
+        return code
 
     def memory_named(self, name: str) -> Memory:
         return next(each for each in self.memories if each.name == name)
@@ -116,11 +119,14 @@ class Board:
 
     def original_of(self, memory: Memory) -> Memory:
         """The memory whose bytes an alias shows. Any other is its own."""
-        return self.memory_named(memory.alias_of) if memory.alias_of else memory
+        if memory.alias_of:
+            return self.memory_named(memory.alias_of)
+        return memory
 
     def views_of(self, memory: Memory) -> list[Memory]:
         """The memory itself, and then its aliases."""
-        return [memory, *(each for each in self.memories if each.alias_of == memory.name)]
+        aliases = [each for each in self.memories if each.alias_of == memory.name]
+        return [memory, *aliases]
 
     def unaliased(self, address: int) -> int:
         """Where the same byte is in the memory itself. An address in no alias stays as it is."""

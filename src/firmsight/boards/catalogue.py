@@ -26,12 +26,15 @@ def board_file(name: BoardName) -> Path:
     path = Path(name)
     if not fspath(name) or not path.exists():
         raise FirmsightError(f"there is no board '{name}'. Give a TOML file, or one of: {', '.join(board_names())}.")
-    return path / BOARD_FILE if path.is_dir() else path
+    if path.is_dir():
+        return path / BOARD_FILE
+    return path
 
 
 def load_board(name: BoardName | None, clock_mhz: float | None = None) -> Board:
     """At another clock, a built-in chip gets the wait states that it needs there. A user's file keeps its own."""
-    name = DEFAULT_BOARD if name is None else name
+    if name is None:
+        name = DEFAULT_BOARD
     least, most = CLOCK_RANGE
     if clock_mhz is not None and not least <= clock_mhz <= most:
         raise FirmsightError(f"the clock must be from {least:g} to {most:g} MHz, not {clock_mhz:g}.")
@@ -39,22 +42,32 @@ def load_board(name: BoardName | None, clock_mhz: float | None = None) -> Board:
     if path.parent == _FOLDER:
         board = read_board(path, path.stem)
         return at_clock(board, float(clock_mhz or board.clock_mhz))
-    board = _with_true_claim(read_board(path, fspath(name)))
+    board = _without_stale_claims(read_board(path, fspath(name)))
     return replace(board, clock_mhz=float(clock_mhz or board.clock_mhz))
 
 
-def _with_true_claim(board: Board) -> Board:
+def _without_stale_claims(board: Board) -> Board:
     """A copy of one of our boards, once its timing is edited, is no longer what was checked or described."""
-    built_in = list(map(load_board, board_names()))
-    for claim, nothing in (("checked_against", ""), ("assumptions", ())):
-        made = getattr(board, claim)  # an older copy has only the start of ours
-        originals = [each for each in built_in if getattr(each, claim)[: len(made)] == made]
-        if originals and _timing(board) not in map(_timing, originals):
-            board = replace(board, **{claim: nothing})  # type: ignore[arg-type]
+    built_in = [load_board(name) for name in board_names()]
+    # An older copy has only the start of what ours claims.
+    same_check = [each for each in built_in if each.checked_against.startswith(board.checked_against)]
+    count = len(board.assumptions)
+    same_assumptions = [each for each in built_in if each.assumptions[:count] == board.assumptions]
+    if _is_edited_copy(board, same_check):
+        board = replace(board, checked_against="")
+    if _is_edited_copy(board, same_assumptions):
+        board = replace(board, assumptions=())
     return board
 
 
+def _is_edited_copy(board: Board, originals: list[Board]) -> bool:
+    return bool(originals) and all(_timing(each) != _timing(board) for each in originals)
+
+
 def _timing(board: Board) -> tuple[object, ...]:
-    costs = {(each.start, each.wait_states, each.miss_cycles) for each in board.memories}
-    slow = {cost for cost in costs if any(cost[1:])}
-    return board.core, board.multiply_cycles, slow, board.flash, board.instruction_cache, board.data_cache
+    """All of a board that bears on its cycles."""
+    slow_memories = set()
+    for memory in board.memories:
+        if memory.wait_states or memory.miss_cycles:
+            slow_memories.add((memory.start, memory.wait_states, memory.miss_cycles))
+    return board.core, board.multiply_cycles, slow_memories, board.flash, board.instruction_cache, board.data_cache

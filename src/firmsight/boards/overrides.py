@@ -1,23 +1,26 @@
-"""What the user supplies in place of a chip's peripherals, by flag or in a board file."""
+"""Overrides, by flag or in a board file: registers that read as a constant, stubs, and periodic interrupts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from firmsight.errors import FirmsightError
 from firmsight.toml_table import Table
 
 Name = str | int
+_Value = TypeVar("_Value")
+
 OVERRIDE_KEYS = ("registers", "stubs", "interrupts", "svd")
 
-_RATE = re.compile(r"(\d+(?:_\d+)*\.?\d*(?:e[+-]?\d\d?)?|\.\d+)\s*(hz|khz|mhz|s|ms|us|)")
+_RATE = re.compile(r"(?P<amount>\d+(?:_\d+)*\.?\d*(?:e[+-]?\d\d?)?|\.\d+)\s*(?P<unit>hz|khz|mhz|s|ms|us|)")
 _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "mhz": 1e6}
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6}
-_RATES = (1e-6, 1e8)
+_LEAST_HERTZ = 1e-6
+_MOST_HERTZ = 1e8
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,10 @@ class Overrides:
     def over(self, others: "Overrides") -> "Overrides":
         """Both together. Of two for the same thing, the later holds."""
         return Overrides(
-            others.registers + self.registers,
-            others.stubs + self.stubs,
-            others.interrupts + self.interrupts,
-            self.svd or others.svd,
+            registers=others.registers + self.registers,
+            stubs=others.stubs + self.stubs,
+            interrupts=others.interrupts + self.interrupts,
+            svd=self.svd or others.svd,
         )
 
 
@@ -45,40 +48,67 @@ def parse_overrides(
 ) -> Overrides:
     """From values that are numbers, or text as a user types it."""
     return Overrides(
-        tuple((str(name).strip(), _word(name, value)) for name, value in (registers or {}).items()),
-        tuple((str(name).strip(), _word(name, value)) for name, value in (stubs or {}).items()),
-        tuple((str(name).strip(), _hertz(name, rate)) for name, rate in (interrupts or {}).items()),
-        Path(svd) if svd else None,
+        registers=_parse_each(registers, _word),
+        stubs=_parse_each(stubs, _word),
+        interrupts=_parse_each(interrupts, _hertz),
+        svd=Path(svd) if svd else None,
     )
 
 
 def overrides_in(table: Table, folder: Path) -> Overrides:
-    registers, stubs, interrupts = (undotted(table.table(key, None).values) for key in OVERRIDE_KEYS[:3])
-    svd = folder / table.text("svd") if table.text("svd") else None
+    registers = undotted(table.table("registers", None).values)
+    stubs = undotted(table.table("stubs", None).values)
+    interrupts = undotted(table.table("interrupts", None).values)
+    svd = None
+    if table.text("svd"):
+        svd = folder / table.text("svd")
     with table.naming_errors():
         return parse_overrides(registers, stubs, interrupts, svd)
 
 
 def undotted(table: dict[str, Any]) -> dict[str, Any]:
-    """TOML reads RCC.CR as a key in a table RCC."""
+    """TOML reads RCC.CR as a key in a table RCC. This makes it one key again."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = undotted(value) if isinstance(value, dict) else {"": value}
-        flat |= {f"{key}.{rest}".removesuffix("."): each for rest, each in inner.items()}
+        if isinstance(value, dict):
+            for inner_key, inner_value in undotted(value).items():
+                flat[f"{key}.{inner_key}".removesuffix(".")] = inner_value
+        else:
+            flat[key] = value
     return flat
+
+
+def _parse_each(
+    given: Mapping[Name, object] | Mapping[str, object] | None, parse: Callable[[Name, object], _Value]
+) -> tuple[tuple[str, _Value], ...]:
+    if not given:
+        return ()
+    return tuple((str(name).strip(), parse(name, value)) for name, value in given.items())
 
 
 def _word(name: Name, value: object) -> int:
     with suppress(ValueError):
-        number = value if isinstance(value, int) else int(str(value).strip().rstrip("uUlL"), 0)
+        number = _c_integer(value)
         if -(1 << 31) <= number < 1 << 32:
             return number & 0xFFFF_FFFF
     raise FirmsightError(f"the value of {name} must be a 32-bit number such as 1 or 0x80, not '{str(value)[:60]}'.")
 
 
+def _c_integer(value: object) -> int:
+    if isinstance(value, int):
+        return value
+    without_suffix = str(value).strip().rstrip("uUlL")
+    return int(without_suffix, 0)
+
+
 def _hertz(name: Name, rate: object) -> float:
-    if (match := _RATE.fullmatch(re.sub("[µμ]", "u", str(rate).strip().lower()))) and (amount := float(match[1])):
-        hertz = amount * _HERTZ[match[2]] if match[2] in _HERTZ else _PER_SECOND[match[2]] / amount
-        if _RATES[0] <= hertz <= _RATES[1]:
+    """From a frequency or a period."""
+    text = re.sub("[µμ]", "u", str(rate).strip().lower())
+    match = _RATE.fullmatch(text)
+    if match and float(match["amount"]):
+        amount = float(match["amount"])
+        unit = match["unit"]
+        hertz = amount * _HERTZ[unit] if unit in _HERTZ else _PER_SECOND[unit] / amount
+        if _LEAST_HERTZ <= hertz <= _MOST_HERTZ:
             return hertz
     raise FirmsightError(f"the rate of {name} must be such as 1kHz, 50Hz or 20ms, not '{str(rate)[:60]}'.")

@@ -27,7 +27,8 @@ class FlashLatency:
             return min(enough)
         fewest = min(self.fastest_mhz)
         reads_mhz = self.fastest_mhz[fewest] / (fewest + 1)
-        needed = max(ceil(clock_mhz / reads_mhz) - 1, *self.fastest_mhz)
+        cycles_per_read = ceil(clock_mhz / reads_mhz)
+        needed = max(cycles_per_read - 1, max(self.fastest_mhz))
         return min(needed, MOST_WAIT_STATES)
 
 
@@ -43,12 +44,12 @@ LATENCIES = {
     ),
     "stm32f407": FlashLatency(
         {0: 30, 1: 60, 2: 90, 3: 120, 4: 150, 5: 168},
-        "from a supply of 2.7 V or more",
+        condition="from a supply of 2.7 V or more",
         checked_against={0: "41 timings of integer assembly, on an STM32F407 with no wait states (mean error 1.7%)"},
     ),
     "stm32h743": FlashLatency(
         {0: 140, 1: 280, 2: 420, 3: 450, 4: 480},
-        "at the highest core voltage, with the bus at half the core's clock",
+        condition="at the highest core voltage, with the bus at half the core's clock",
         miss_cycles=2,
     ),
     # These run at one clock, and have no setting for the wait states.
@@ -74,7 +75,9 @@ def at_clock(board: Board, clock_mhz: float) -> Board:
         notes.append(f"{rating}. Its flash's {_counted(waits)} at {clock_mhz:g} MHz is a guess.")
     elif added:
         need = f"At {clock_mhz:g} MHz the {board.name} needs {_counted(waits)}"
-        notes.append(f"{need}, {latency.condition}." if latency.condition else f"{need}.")
+        if latency.condition:
+            need += f", {latency.condition}"
+        notes.append(f"{need}.")
     return replace(board, assumptions=(*board.assumptions, *notes))
 
 
@@ -86,10 +89,12 @@ def _with_wait_states(board: Board, latency: FlashLatency, waits: int, added: in
     else:
         new = replace(old, wait_states=waits)
         checked_against = latency.checked_against.get(waits, "")
+    memories = list(board.memories)
+    memories[memories.index(old)] = new
     statement = f"The flash has {_counted(waits)}"
     return replace(
         board,
-        memories=tuple(new if each == old else each for each in board.memories),
+        memories=tuple(memories),
         assumptions=tuple(_STATED_WAITS.sub(statement, each) for each in board.assumptions),
         checked_against=checked_against,
     )
