@@ -23,9 +23,7 @@ def spare_folder() -> Path:
     folder = temporary / f"firmsight-cache-{os.geteuid()}"
     with suppress(OSError):
         folder.mkdir(stat.S_IRWXU, exist_ok=True)
-        found = folder.lstat()
-        is_ours = stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
-        if is_ours and stat.S_IMODE(found.st_mode) & 0o777 == stat.S_IRWXU and _keeps_names(temporary):
+        if _is_private(folder) and _keeps_names(temporary):
             return folder
     folder = Path(tempfile.mkdtemp(prefix="firmsight-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -33,17 +31,19 @@ def spare_folder() -> Path:
 
 
 def provide_for_zig() -> None:
-    usual = _user_folder("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", ".cache")
-    if not usual or not _can_write(usual / "zig"):
+    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
+    if not _can_write_user_folder(variable, ".cache", "zig"):
         _redirect("ZIG_GLOBAL_CACHE_DIR", "zig")
 
 
 def provide_for_matplotlib() -> None:
     """By itself it would warn, and search all the system's fonts at each start."""
-    if sys.platform == "linux":
-        usual = [_user_folder("XDG_CACHE_HOME", ".cache"), _user_folder("XDG_CONFIG_HOME", ".config")]
-        if not all(folder and _can_write(folder / "matplotlib") for folder in usual):
-            _redirect("MPLCONFIGDIR", "matplotlib")
+    if sys.platform != "linux":
+        return
+    has_cache = _can_write_user_folder("XDG_CACHE_HOME", ".cache", "matplotlib")
+    has_configuration = _can_write_user_folder("XDG_CONFIG_HOME", ".config", "matplotlib")
+    if not (has_cache and has_configuration):
+        _redirect("MPLCONFIGDIR", "matplotlib")
 
 
 def _redirect(variable: str, name: str) -> None:
@@ -52,21 +52,33 @@ def _redirect(variable: str, name: str) -> None:
             os.environ[variable] = str(spare_folder() / name)
 
 
-def _user_folder(variable: str, in_home: str) -> Path | None:
-    if named := os.environ.get(variable):
-        return Path(named)
-    home = os.environ.get("HOME")
-    return Path(home) / in_home if home else None
+def _can_write_user_folder(variable: str, in_home: str, name: str) -> bool:
+    """The folder `name` is in the one that the environment's `variable` names, or else in `in_home` of the home."""
+    if os.environ.get(variable):
+        return _can_write(Path(os.environ[variable], name))
+    if os.environ.get("HOME"):
+        return _can_write(Path(os.environ["HOME"], in_home, name))
+    return False
 
 
 def _can_write(folder: Path) -> bool:
     """Whether it can be written to, or else made."""
     folder = folder.absolute()
-    nearest = next((each for each in (folder, *folder.parents) if os.access(each, os.F_OK)), folder)
-    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+    for each in (folder, *folder.parents):
+        if os.access(each, os.F_OK):
+            return each.is_dir() and os.access(each, os.W_OK | os.X_OK)
+    return False
+
+
+def _is_private(folder: Path) -> bool:
+    """Whether it is this user's folder, no link, and closed to all others."""
+    status = folder.lstat()
+    is_ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+    return is_ours and status.st_mode & 0o777 == stat.S_IRWXU
 
 
 def _keeps_names(folder: Path) -> bool:
     """Whether others are unable to swap what is in it for their own."""
     mode = folder.stat().st_mode
-    return bool(mode & stat.S_ISVTX) or not mode & stat.S_IWOTH
+    is_sticky = bool(mode & stat.S_ISVTX)
+    return is_sticky or not mode & stat.S_IWOTH

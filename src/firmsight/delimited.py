@@ -26,9 +26,8 @@ def read_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iter
 
     The csv module would let a quote that is never closed take in the rows after it, up to the next quote or the end.
     """
-    cell = rf'(?: *"(?:[^"]|"")*+"[^\S{re.escape(separator)}]*+|(?! *")[^{re.escape(separator)}]*+)'
-    whole_row = re.compile(rf"{cell}(?:{re.escape(separator)}{cell})*")
-    taken: list[str] = []
+    whole_row = _row_pattern(separator)
+    taken: list[str] = []  # the lines of the row that is being read
 
     def take() -> Iterator[str]:
         for line in lines:
@@ -52,8 +51,25 @@ def find_header(lines: Iterable[str], fits: Callable[[list[str]], bool]) -> Head
     """The first line whose names `fit`. Titles may stand above it."""
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-            names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+            names = _column_names(line, separator)
             if len(names) > 1 and fits(names):
                 return Header(number, separator, names)
     return None
+
+
+def _row_pattern(separator: str) -> re.Pattern[str]:
+    """Matches a row in which each quote that opens a cell is closed at that cell's end."""
+    separator = re.escape(separator)
+    quoted_cell = rf' *"(?:[^"]|"")*+"[^\S{separator}]*+'
+    plain_cell = rf'(?! *")[^{separator}]*+'
+    cell = f"(?:{quoted_cell}|{plain_cell})"
+    return re.compile(f"{cell}(?:{separator}{cell})*")
+
+
+def _column_names(line: str, separator: str) -> list[str]:
+    reader = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    names = []
+    for cell in next(reader, []):
+        words = re.findall(r"[^\W_]+", cell.lower())
+        names.append("_".join(words))
+    return names

@@ -22,42 +22,42 @@ _ANY_WRITER = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 @dataclass
-class Ledger:
+class FileLog:
     """The files that one command has read and written. What it has written is its own, and no input."""
 
     inputs: dict[tuple[int, int], Path] = field(default_factory=dict)  # by device and inode, which all names share
     outputs: set[Path] = field(default_factory=set)
 
 
-_ledgers: list[Ledger] = []
+_logs: list[FileLog] = []  # one for each `protecting_inputs` that is open, the innermost last
 
 
 @contextmanager
-def protecting_inputs() -> Iterator[Ledger]:
+def protecting_inputs() -> Iterator[FileLog]:
     """Within this, `replacing` refuses any file that has been read."""
-    _ledgers.append(Ledger())
+    _logs.append(FileLog())
     try:
-        yield _ledgers[-1]
+        yield _logs[-1]
     finally:
-        _ledgers.pop()
+        _logs.pop()
 
 
 def note_inputs(paths: Iterable[Path]) -> None:
     """For files that another program reads for us, or that are still to be read."""
-    if not _ledgers:
+    if not _logs:
         return
     for path in paths:
         with suppress(OSError, ValueError):  # what is no file needs no protection
             status = path.stat()
             if stat.S_ISREG(status.st_mode):
-                _ledgers[-1].inputs[status.st_dev, status.st_ino] = path.absolute()
+                _logs[-1].inputs[status.st_dev, status.st_ino] = path.absolute()
 
 
 def refuse_input(output: Path, writer: str = "the result") -> None:
-    if not _ledgers or not output.is_file() or output.resolve() in _ledgers[-1].outputs:
+    if not _logs or not output.is_file() or output.resolve() in _logs[-1].outputs:
         return
     status = output.stat()
-    source = _ledgers[-1].inputs.get((status.st_dev, status.st_ino))
+    source = _logs[-1].inputs.get((status.st_dev, status.st_ino))
     if source and source.exists() and source.samefile(output):  # a deleted file's inode is used again
         raise FirmsightError(f"{output} is an input, and {writer} would overwrite it. Name another file.")
 
@@ -68,7 +68,8 @@ def refuse_protected(output: Path) -> None:
         if is_stream(output) or not output.exists():
             return
         # Root may write to anything, but a file that nobody may write to is still meant to stay.
-        if not output.stat().st_mode & _ANY_WRITER or not os.access(output, os.W_OK):
+        has_writer = bool(output.stat().st_mode & _ANY_WRITER)
+        if not (has_writer and os.access(output, os.W_OK)):
             raise FirmsightError(f"{output} is write-protected. Make it writable, or name another file.")
         folder = Path(os.path.realpath(output)).parent
         if not os.access(folder, os.W_OK):
@@ -92,8 +93,10 @@ def read_file(path: Path, limit: int) -> bytes:
 
 def require_file(path: Path) -> None:
     """Every reader of a user's file starts here."""
+    if not path.exists():
+        raise FirmsightError(f"{path} does not exist.")
     if not path.is_file():
-        raise FirmsightError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+        raise FirmsightError(f"{path} is not a file.")
     note_inputs([path])
 
 
@@ -131,8 +134,8 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-        if _ledgers:
-            _ledgers[-1].outputs.add(target)
+        if _logs:
+            _logs[-1].outputs.add(target)
 
 
 def is_stream(path: Path) -> bool:
@@ -152,7 +155,8 @@ def _descriptor(path: Path) -> re.Match[str] | None:
     """Links are followed one at a time, since the last would lead on to the file that the descriptor has open."""
     for _ in range(_MOST_LINKS):
         path = Path(os.path.realpath(path.parent)) / path.name
-        if match := _DESCRIPTOR.fullmatch(path.as_posix()):
+        match = _DESCRIPTOR.fullmatch(path.as_posix())
+        if match:
             return match
         if not path.is_symlink():
             return None
