@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 REVISION ?= HEAD
 BIN := $(VENV)/bin
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: demo test lint benchmark
+.PHONY: demo quick test lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/firmsight time examples/fir.c --top 5
@@ -11,14 +12,20 @@ demo: $(VENV)/.base
 	$(BIN)/firmsight stores examples/thermostat.c --measure --top 5
 	$(BIN)/firmsight savings examples/logger.c --nvm .nvm
 
+quick: $(VENV)/.test
+	$(PYTEST) -m quick
+
 test: $(VENV)/.test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+	$(PYTEST)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.base
+	$(BIN)/python docs/write_options.py docs/reference.md
 
 benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/simulation.py

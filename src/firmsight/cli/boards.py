@@ -25,9 +25,12 @@ def command(
 
     if name and output and output.is_file() and output_format == "text":
         raise FirmsightError(f"{output} exists, and may hold your edits. Delete it, or name another file.")
-    boards = [load_board(each) for each in ([name] if name else board_names())]
+    names = [name] if name else board_names()
+    boards = [load_board(each) for each in names]
     if output_format == "json":
         result = boards_json(boards)
+    elif name:
+        result = printable(board_file(name).read_text("utf-8-sig"), keep="\n\t")
     else:
-        result = printable(board_file(name).read_text("utf-8-sig"), keep="\n\t") if name else boards_text(boards)
+        result = boards_text(boards)
     deliver(result, output)

@@ -18,7 +18,8 @@ from firmsight.cli.output import (
 
 
 def _share(text: str) -> Fraction:
-    if not (match := re.fullmatch(r"\s*([+-]?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))\s*%?\s*", text)):
+    match = re.fullmatch(r"\s*([+-]?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))\s*%?\s*", text)
+    if not match:
         raise typer.BadParameter(f"'{text}' is no percentage such as 5 or 0.5%.")
     return Fraction(match[1]) / 100  # exact, so that a rise of just 5% is within 5
 
@@ -43,8 +44,13 @@ def command(
 
     protect_inputs(output, [old, new])
     diff = diff_profiles(old, new, max_increase)
-    writer = diff_markdown if output_format == "markdown" else diff_text
-    result = as_json("firmsight.diff/1", asdict(diff)) if output_format == "json" else writer(diff, top)
+    match output_format:
+        case "text":
+            result = diff_text(diff, top)
+        case "json":
+            result = as_json("firmsight.diff/1", asdict(diff))
+        case "markdown":
+            result = diff_markdown(diff, top)
     deliver(result, output, diff.warnings)
     if diff.error:
         end_with([(Level.ERROR, diff.error)])

@@ -43,10 +43,10 @@ def command(
         ),
     ],
     *,
-    run: RunOptions,
     board: Annotated[
         list[str] | None, typer.Option(metavar="NAME|FILE", help=f"{options.HELP['board']} Repeat it to compare.")
     ] = None,
+    run: RunOptions,
     target: TargetOptions,
     model: options.Model = None,
     budget: Annotated[

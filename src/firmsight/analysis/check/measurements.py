@@ -15,7 +15,8 @@ from firmsight.run.options import OPTIONS, RunOptions
 
 _MOST_BYTES = 4 << 20
 _MOST_TITLE_LINES = 100
-_COLUMNS = ("program", "cycles", "call", "args", "setup", "warm_up", "entry", "until", "group")
+_REQUIRED = ("program", "cycles")
+_COLUMNS = (*_REQUIRED, "call", "args", "setup", "warm_up", "entry", "until", "group")
 _NAMES = {each.option.flag: each.name for each in OPTIONS}
 _MEANT_AS_CALL = ("function", "func", "routine")
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
@@ -87,13 +88,15 @@ def _header(path: Path, lines: list[str]) -> Header:
     header = find_header(lines, lambda names: {"program", "cycles"} <= set(names))
     if header is None:
         partial = find_header(lines, lambda names: "program" in names or "cycles" in names)
-        missing = " or ".join(name for name in _COLUMNS[:2] if not partial or name not in partial.names)
+        missing = " or ".join(name for name in _REQUIRED if not partial or name not in partial.names)
         raise FirmsightError(f"{path} has no column {missing}. Its header must name program and cycles.")
+    absent = [each for each in _COLUMNS if each not in header.names]
     for name in header.names:
         if name in _COLUMNS and header.names.count(name) > 1:
             raise FirmsightError(f"{path} has two columns called {name}.")
-        close = difflib.get_close_matches(name, [each for each in _COLUMNS if each not in header.names], 1, 0.8)
-        close = ["call"] if name in _MEANT_AS_CALL and "call" not in header.names else close
+        close = difflib.get_close_matches(name, absent, n=1, cutoff=0.8)
+        if name in _MEANT_AS_CALL and "call" not in header.names:
+            close = ["call"]
         if close and name not in _COLUMNS:  # other columns are the user's own
             raise FirmsightError(f"{path} has a column {name}. Did you mean {close[0]}?")
     return header

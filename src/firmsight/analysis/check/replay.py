@@ -76,7 +76,8 @@ def _replay(measurement: Measurement, board: Board, model: Model, keep_windows: 
 
     def on_counter_read(profiler: CycleProfiler, now: int) -> None:
         if profiler.counting:
-            reads[1:] = [_Counts(profiler.counted_by(now), profiler.calls.instructions)]
+            del reads[1:]
+            reads.append(_Counts(profiler.counted_by(now), profiler.calls.instructions))
             sampler.mark()
 
     observer = RunObserver(

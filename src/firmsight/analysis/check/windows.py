@@ -34,7 +34,7 @@ class Sampler:
     def __init__(self) -> None:
         self._chance = random.Random(0)
         self._position = 0
-        self._marks: list[int] = []  # the first and the last
+        self._span_start: int | None = None
         self._before: dict[float, _Window] = {}  # by lot; those before the first mark
         self._in_span: dict[float, _Window] = {}  # those between the marks
         self._kept: dict[float, _Window] = {}
@@ -50,27 +50,45 @@ class Sampler:
 
     def mark(self) -> None:
         """The span that was measured may begin or end here."""
-        if not self._marks:
-            self._before, self._kept = self._kept, {}
-        self._marks[1:] = [self._position]
+        if self._span_start is None:
+            self._span_start = self._position
+            self._before = self._kept
+            self._kept = {}
         self._in_span = dict(self._kept)
 
     def windows(self, firmware: Firmware, has_span: bool) -> Windows:
-        drawn = self._in_span if has_span and self._in_span else self._before | self._kept
-        chosen = sorted((drawn[lot] for lot in sorted(drawn)[:MOST_WINDOWS]), key=lambda each: each.start)
-        counted, firsts, event_count = [], [], 0
-        end = self._marks[0] if has_span else 0
-        for window in chosen:
-            size = len(window.trace.blocks)
-            counted.append(np.arange(size) >= (0 if window.start == end else size // _LEAD_IN_SHARE))
-            firsts.append(window.trace.first_events + event_count)
-            end, event_count = window.start + size, event_count + len(window.trace.events)
-        blocks = np.concatenate([each.trace.blocks for each in chosen])
-        events = np.concatenate([each.trace.events for each in chosen], dtype=EVENT)
-        used, numbers = np.unique(blocks, return_inverse=True)
-        table = [chosen[0].trace.table[number] for number in used]
-        trace = Trace(table, numbers.astype(np.int32), np.concatenate(firsts), events)
-        return Windows(trace, np.concatenate(counted), BasicBlocks(firmware).recut(trace))
+        drawn = self._before | self._kept
+        if has_span and self._in_span:
+            drawn = self._in_span
+        winners = [drawn[lot] for lot in sorted(drawn)[:MOST_WINDOWS]]
+        chosen = sorted(winners, key=lambda each: each.start)
+        trace = _joined([each.trace for each in chosen])
+        is_counted = _counted_blocks(chosen, start=self._span_start if has_span else 0)
+        return Windows(trace, is_counted, BasicBlocks(firmware).recut(trace))
+
+
+def _counted_blocks(windows: list[_Window], start: int | None) -> NDArray[np.bool_]:
+    parts = []
+    end_of_previous = start
+    for window in windows:
+        size = len(window.trace.blocks)
+        lead_in = 0 if window.start == end_of_previous else size // _LEAD_IN_SHARE
+        parts.append(np.arange(size) >= lead_in)
+        end_of_previous = window.start + size
+    return np.concatenate(parts)
+
+
+def _joined(traces: list[Trace]) -> Trace:
+    """With a table of only the blocks that they use."""
+    first_events = []
+    event_count = 0
+    for trace in traces:
+        first_events.append(trace.first_events + event_count)
+        event_count += len(trace.events)
+    events = np.concatenate([each.events for each in traces], dtype=EVENT)
+    used, numbers = np.unique(np.concatenate([each.blocks for each in traces]), return_inverse=True)
+    table = [traces[0].table[number] for number in used]
+    return Trace(table, numbers.astype(np.int32), np.concatenate(first_events), events)
 
 
 def _copy(trace: Trace, start: int, end: int) -> Trace:

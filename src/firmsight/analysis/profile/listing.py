@@ -40,11 +40,15 @@ def listing_of_run(
     firmware: Firmware, calls: CallStack, spent: Mapping[int, float], stalls: Mapping[int, Mapping[str, int]]
 ) -> Listing:
     """The whole of each function that ran."""
-    executed, runs = calls.block_runs(), Counter[int]()
+    executed = calls.block_runs()
+    runs: Counter[int] = Counter()
     for block, count in executed.items():
         runs.update(dict.fromkeys(block.origins, count))
     functions = {firmware.symbols.function_at(block.origin) for block in executed}
-    whole = [block for each in functions if each for block in flow_graph(firmware, each).blocks.values()]
+    whole: list[Block] = []
+    for function in functions:
+        if function:
+            whole += flow_graph(firmware, function).blocks.values()
     # A copy's branches lead to where it ran, so the text of the original is preferred.
     moved = [block for block in executed if address_of(block.shift)]
     in_place = [block for block in executed if not address_of(block.shift)]
@@ -58,9 +62,13 @@ def listed(
     runs: Mapping[int, int] | None,
     stalls: Mapping[int, Mapping[str, int]],
 ) -> list[ListedInstruction]:
-    code = {at: each for block in blocks for at, each in zip(block.origins, block.instructions, strict=True)}
+    code: dict[int, Instruction] = {}
+    for block in blocks:
+        code.update(zip(block.origins, block.instructions, strict=True))
     # A handler is charged for its entry even if the run ends before its first instruction.
-    texts = dict.fromkeys(cycles, "") | {at: _text(firmware, at, each) for at, each in code.items()}
+    texts = dict.fromkeys(cycles, "")
+    for origin, instruction in code.items():
+        texts[origin] = _text(firmware, origin, instruction)
     sources = source_lines(firmware, texts)
     owners = {origin: firmware.symbols.function_at(origin) for origin in texts}
     labels = {each: each.label if each else UNNAMED for each in set(owners.values())}

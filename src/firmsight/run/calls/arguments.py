@@ -17,7 +17,8 @@ _INTEGER = re.compile(r"([+-]?(?:0x[\da-f_]+|0b[01_]+|\d[\d_]*))u?(l{0,2})u?", r
 _FLOAT = re.compile(r"([+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|nan))([fd]?)", re.IGNORECASE)
 _SYMBOL = re.compile(r"&?([a-z_$][\w.$]*)\s*(?:\+\s*(0x[\da-f]+|0|[1-9]\d*))?", re.IGNORECASE)
 _WITH_SUFFIX = re.compile(r".*[ul]|(?!.*0x).*[\d.][fd]", re.IGNORECASE)
-_CORE_BYTES, _FPU_REGISTERS = 16, 16
+_CORE_BYTES = 16  # r0 to r3
+_FPU_REGISTERS = 16  # s0 to s15
 _FLOATS = (ValueType.FLOAT, ValueType.DOUBLE)
 
 
@@ -36,7 +37,8 @@ def call_with(firmware: Firmware, function: Symbol, arguments: Sequence[Argument
     values = [_value(firmware, each, kind) for each, kind in zip(arguments, declared.parameters, strict=False)]
     for extra in arguments[len(declared.parameters) :]:
         _, written_as = _number(firmware, _text(extra))
-        values.append(_value(firmware, extra, ValueType.DOUBLE if written_as in _FLOATS else written_as))
+        promoted = ValueType.DOUBLE if written_as in _FLOATS else written_as
+        values.append(_value(firmware, extra, promoted))
     return _place(function, values, firmware.floats_in_fpu_registers and not declared.is_variadic)
 
 
@@ -72,7 +74,9 @@ def _call_without_types(firmware: Firmware, function: Symbol, arguments: Sequenc
 
 
 def _text(argument: Argument) -> str:
-    return str(int(argument) if isinstance(argument, bool) else argument).strip()
+    if isinstance(argument, bool):
+        return str(int(argument))
+    return str(argument).strip()
 
 
 def symbol_in(argument: Argument) -> str | None:
@@ -88,7 +92,7 @@ def _value(firmware: Firmware, argument: Argument, declared: ValueType | None) -
     if value_type not in _FLOATS:
         if not isinstance(number, int):
             raise FirmsightError(f"the argument {argument} is a float, where the function takes an integer.")
-        if not -(1 << bits - 1) <= number < 1 << bits:
+        if not -(1 << (bits - 1)) <= number < 1 << bits:
             raise FirmsightError(f"the argument {argument} does not fit in {bits} bits.")
         # Convert as C does, then widen: that is the caller's job.
         (converted,) = struct.unpack_from(value_type.value, number.to_bytes(9, "little", signed=True))
@@ -101,21 +105,27 @@ def _value(firmware: Firmware, argument: Argument, declared: ValueType | None) -
 
 def _number(firmware: Firmware, text: str) -> tuple[int | float, ValueType]:
     if match := _INTEGER.fullmatch(text):
+        written_as = ValueType.DOUBLE_WORD if match[2].lower() == "ll" else ValueType.WORD
         try:
-            return int(match[1], 0), ValueType.DOUBLE_WORD if len(match[2]) == 2 else ValueType.WORD
+            return int(match[1], 0), written_as
         except ValueError as error:  # 010 is eight in C, and ten to most people
             raise FirmsightError(f"the argument {text} is ambiguous. Write it in plain decimal or hex.") from error
     if (match := _FLOAT.fullmatch(text)) and not firmware.symbols.get(text):
-        return float(match[1]), ValueType.DOUBLE if match[2] in ("d", "D") else ValueType.FLOAT
+        written_as = ValueType.DOUBLE if match[2].lower() == "d" else ValueType.FLOAT
+        return float(match[1]), written_as
     if match := _SYMBOL.fullmatch(text):
         symbol = firmware.symbols.require(match[1])
-        return (symbol.address | symbol.is_function) + int(match[2] or "0", 0), ValueType.WORD
+        address = symbol.address
+        if symbol.is_function:
+            address |= 1  # the Thumb bit
+        return address + int(match[2] or "0", 0), ValueType.WORD
     how = "one value for each --arg" if errors_name_flags() else f"each of {option('--arg')} as one value"
     raise FirmsightError(f"cannot read the argument '{text}'. Write {how}: 42, 1.5 or buffer+8.")
 
 
 def _place(function: Symbol, values: list[tuple[ValueType, bytes]], floats_in_fpu: bool) -> Call:
-    core, stack = b"", b""
+    core = b""
+    stack = b""
     fpu: dict[int, int] = {}
     free = list(range(_FPU_REGISTERS))
     for value_type, data in values:

@@ -9,7 +9,9 @@ from firmsight.run.profiler.call_tree import ROOT, TREE, node_for
 NO_BLOCK = -1
 _MOST_FRAMES = 1 << 21  # more than the stack can hold return addresses for
 _TAIL_CALL = -1  # in place of a return address
-_CALL, _RETURN, _INDIRECT = Flow.CALL.value, Flow.RETURN.value, Flow.INDIRECT.value
+_CALL = Flow.CALL.value
+_RETURN = Flow.RETURN.value
+_INDIRECT = Flow.INDIRECT.value
 
 BLOCK = record(
     [
@@ -26,11 +28,28 @@ BLOCK = record(
         ("starts_program", "?"),
     ]
 )
-_WHOLE_CALLS = [("whole_calls", "i8"), ("whole_cycles", "f8"), ("least", "f8"), ("greatest", "f8")]
-_NODE = ("node", "i8")  # in the tree, of the function's outermost call that is under way
-FUNCTION = record([("calls", "i8"), ("depth", "i8"), ("cycles", "f8"), ("self_cycles", "f8"), *_WHOLE_CALLS, _NODE])
-# Times are those of the task or handler that the frame belongs to, which stand still while it is interrupted.
-FRAME = record([("function", "i8"), ("return_address", "i8"), ("entered_at", "f8"), ("is_whole", "?"), _NODE])
+FUNCTION = record(
+    [
+        ("calls", "i8"),
+        ("depth", "i8"),
+        ("cycles", "f8"),
+        ("self_cycles", "f8"),
+        ("whole_calls", "i8"),  # that were seen from start to end; the next three are of these
+        ("whole_cycles", "f8"),
+        ("least", "f8"),
+        ("greatest", "f8"),
+        ("node", "i8"),  # in the tree, of its outermost call that is under way
+    ]
+)
+FRAME = record(
+    [
+        ("function", "i8"),
+        ("return_address", "i8"),
+        ("entered_at", "f8"),  # by the clock of its task or handler, which stands still while that is interrupted
+        ("is_whole", "?"),
+        ("node", "i8"),
+    ]
+)
 STACK = record(
     [
         ("now", "f8"),
@@ -48,13 +67,16 @@ def follow(stacks: Records, blocks: Records, functions: Records, executed: Recor
     stack = stacks[0]
     is_first = stack.last_block == NO_BLOCK
     previous = blocks[executed[0] if is_first else stack.last_block]
-    spent, instructions = 0.0, 0  # since the last transfer; summed here, they stay in registers
+    # Since the last transfer. Summed here, they stay in registers.
+    spent = 0.0
+    instructions = 0
     for place in range(len(executed)):
         block = blocks[np.uint32(executed[place])]
         may_transfer = block.function != previous.function or previous.may_leave
         if may_transfer and (place or not is_first):
             _charge(stack, functions[previous.function], spent, instructions)
-            spent, instructions = 0.0, 0
+            spent = 0.0
+            instructions = 0
             _transfer(stack, functions, previous, block)
         spent += cycles[place]
         instructions += block.instructions
@@ -68,7 +90,9 @@ def follow(stacks: Records, blocks: Records, functions: Records, executed: Recor
 def begin(stacks: Records, functions: Records, number: int, is_entry: bool, cycles: float) -> None:
     """Start the run, a task or a handler in this function, and charge it what it cost to get there."""
     stack = stacks[0]
-    stack.now, stack.height, stack.last_block = 0, 0, NO_BLOCK
+    stack.now = 0
+    stack.height = 0
+    stack.last_block = NO_BLOCK
     functions[number].calls += 1
     _push(stack, functions, number, 0, ROOT, 0)
     stack.frames[0].is_whole = is_entry
@@ -99,11 +123,14 @@ def suspend(stacks: Records, functions: Records) -> tuple[float, int, int]:
 @compiled
 def resume(stacks: Records, functions: Records, frames: Records, now: float, last_block: int) -> None:
     stack = stacks[0]
-    stack.now, stack.last_block, stack.height = now, last_block, len(frames)
+    stack.now = now
+    stack.last_block = last_block
+    stack.height = len(frames)
     for height in range(len(frames)):
         stack.frames[height] = frames[height]
         function = functions[frames[height].function]
-        function.depth, function.node = function.depth + 1, frames[height].node
+        function.depth += 1
+        function.node = frames[height].node
 
 
 @helper
@@ -117,13 +144,16 @@ def _charge(stack: Record, function: Record, cycles: float, instructions: int) -
 
 @helper
 def _transfer(stack: Record, functions: Records, source: Record, block: Record) -> None:
-    function, is_elsewhere = functions[block.function], block.function != source.function
+    function = functions[block.function]
+    is_elsewhere = block.function != source.function
     if source.is_conditional and block.address == source.end and not is_elsewhere:
         return
     if source.flow == _CALL:
-        function.calls += block.is_entry or is_elsewhere
+        is_new_call = block.is_entry or is_elsewhere  # else it is a subroutine within the function
+        if is_new_call:
+            function.calls += 1
         _push(stack, functions, block.function, source.end, functions[source.function].node, source.last_origin)
-        stack.frames[stack.height - 1].is_whole = block.is_entry or is_elsewhere
+        stack.frames[stack.height - 1].is_whole = is_new_call
         return
     if source.flow in (_RETURN, _INDIRECT) and not block.is_entry and _returns(stack, functions, source, block):
         return
@@ -133,7 +163,7 @@ def _transfer(stack: Record, functions: Records, source: Record, block: Record) 
         while stack.frames[stack.height - 1].function != block.function:
             _pop(stack, functions)
         return
-    if source.flow == _RETURN and not block.is_entry and _is_at_root(stack):  # to a caller from before the count
+    if source.flow == _RETURN and not block.is_entry and _latest_call(stack) == 0:  # to before the count
         while stack.height:
             _pop(stack, functions)
         function.calls += 1
@@ -141,25 +171,25 @@ def _transfer(stack: Record, functions: Records, source: Record, block: Record) 
         stack.frames[0].is_whole = False
         return
     # A tail call. Its caller stays on the stack, as in the source. Each function is there once, however long the chain.
-    function.calls += block.is_entry or not function.depth
+    if block.is_entry or not function.depth:
+        function.calls += 1
     if not function.depth:
         _push(stack, functions, block.function, _TAIL_CALL, functions[source.function].node, source.last_origin)
 
 
 @helper
-def _is_at_root(stack: Record) -> bool:
+def _latest_call(stack: Record) -> int:
+    """The height of the innermost frame that is no tail call."""
     height = stack.height - 1
     while stack.frames[height].return_address == _TAIL_CALL:
         height -= 1
-    return bool(height == 0)
+    return int(height)
 
 
 @helper
 def _returns(stack: Record, functions: Records, source: Record, block: Record) -> bool:
     """If `block` is where the latest call returns to, take that call and its tail calls off the stack."""
-    height = stack.height - 1
-    while stack.frames[height].return_address == _TAIL_CALL:
-        height -= 1
+    height = _latest_call(stack)
     # libgcc calls subroutines within a function that return straight to that function's caller.
     if stack.frames[height].return_address != block.address and height and source.flow == _RETURN:
         height -= 1
@@ -175,10 +205,16 @@ def _push(stack: Record, functions: Records, number: int, return_address: int, p
     if stack.height == _MOST_FRAMES:
         return
     frame = stack.frames[stack.height]
-    frame.function, frame.return_address, frame.entered_at, frame.is_whole = number, return_address, stack.now, True
-    function, node = functions[number], node_for(stack.tree, functions, parent, number, site)
+    frame.function = number
+    frame.return_address = return_address
+    frame.entered_at = stack.now
+    frame.is_whole = True
+    function = functions[number]
+    node = node_for(stack.tree, functions, parent, number, site)
     stack.tree.nodes[node].calls += 1
-    frame.node = function.node = function.node if function.depth else node
+    if not function.depth:
+        function.node = node
+    frame.node = function.node
     stack.height += 1
     function.depth += 1
 
@@ -187,12 +223,14 @@ def _push(stack: Record, functions: Records, number: int, return_address: int, p
 def _pop(stack: Record, functions: Records) -> None:
     stack.height -= 1
     frame = stack.frames[stack.height]
-    function, cycles = functions[frame.function], stack.now - frame.entered_at
+    function = functions[frame.function]
+    cycles = stack.now - frame.entered_at
     function.depth -= 1
     if function.depth == 0:
         function.cycles += cycles
     if frame.is_whole:
-        function.least = min(function.least, cycles) if function.whole_calls else cycles
+        if not function.whole_calls or cycles < function.least:
+            function.least = cycles
         function.greatest = max(function.greatest, cycles)
         function.whole_calls += 1
         function.whole_cycles += cycles

@@ -7,7 +7,9 @@ import numpy as np
 from firmsight.native import Record, Records, helper, record
 
 ROOT = -1  # in place of a parent
-_MOST_NODES, _TABLE_BITS = 1 << 18, 19
+_MOST_NODES = 1 << 18
+_TABLE_BITS = 19
+_LAST_SLOT = (1 << _TABLE_BITS) - 1
 _MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 _NODE = record(
@@ -49,11 +51,14 @@ def node_for(tree: Record, functions: Records, parent: int, function: int, site:
     """When the tree is nearly full, new chains start at the root, which has room for each function."""
     slot = _slot_of(tree, parent, function, site)
     if not tree.table[slot] and tree.count >= _MOST_NODES - min(len(functions), _MOST_NODES // 2):
-        parent, site = ROOT, 0
+        parent = ROOT
+        site = 0
         slot = _slot_of(tree, parent, function, site)
     if not tree.table[slot] and tree.count < _MOST_NODES:
         node = tree.nodes[tree.count]
-        node.parent, node.function, node.site = parent, function, site
+        node.parent = parent
+        node.function = function
+        node.site = site
         tree.count += 1
         tree.table[slot] = tree.count
     return max(int(tree.table[slot]) - 1, 0)
@@ -62,11 +67,11 @@ def node_for(tree: Record, functions: Records, parent: int, function: int, site:
 @helper
 def _slot_of(tree: Record, parent: int, function: int, site: int) -> int:
     """The slot that holds this node's number plus 1, or the empty one where that belongs."""
-    key = np.uint64(np.int64(parent) << 40 ^ np.int64(function) << 24 ^ site)
-    slot = np.int64(key * _MIX >> np.uint64(64 - _TABLE_BITS))
+    key = np.uint64((np.int64(parent) << 40) ^ (np.int64(function) << 24) ^ site)
+    slot = np.int64((key * _MIX) >> np.uint64(64 - _TABLE_BITS))
     while tree.table[slot]:
         node = tree.nodes[tree.table[slot] - 1]
         if node.parent == parent and node.function == function and node.site == site:
             break
-        slot = slot + 1 & (1 << _TABLE_BITS) - 1
+        slot = (slot + 1) & _LAST_SLOT
     return int(slot)

@@ -1,4 +1,4 @@
-"""Joins the machine to the timing models."""
+"""Joins the machine to the timing models, and charges what they price to the code."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -39,7 +39,8 @@ class CycleProfiler:
         self._handlers: list[int] = []  # those that are active
         self._learned = network.run_timer(firmware) if network else None
         self._counts_pipeline = network is None or network.card.is_correction
-        self._progress, self._next_report = progress, 0
+        self._progress = progress
+        self._next_report = 0
         self._listener = listener
 
     @property
@@ -50,8 +51,7 @@ class CycleProfiler:
         self.blocks = trace.table
         cycles = self.pipeline.price(trace)
         if self.counting:
-            learned = self._learned
-            self.calls.add(trace, learned.price(trace) + cycles * self._counts_pipeline if learned else cycles)
+            self.calls.add(trace, self._counted_cycles(trace, cycles))
             if self._listener:
                 self._listener(trace)
         if self._progress and self.pipeline.cycles >= self._next_report:
@@ -59,29 +59,33 @@ class CycleProfiler:
             self._next_report = self.pipeline.cycles + _REPORT_CYCLES
         return cycles
 
-    def switch(self, switch: ExceptionTransition) -> None:
+    def switch(self, transition: ExceptionTransition) -> None:
         self.pipeline.drain()
-        if switch.is_reset:
+        if transition.is_reset:
             self._handlers.clear()
-        if switch.leaving_cycles is not None and self._handlers:  # a forged frame can return to a handler
-            self.exception_cycles[self._handlers.pop()] += switch.leaving_cycles * self.counting
-        if switch.number:
-            self._handlers.append(self.calls.origin_at(switch.address))
-            self.exception_cycles[self._handlers[-1]] += switch.entering_cycles * self.counting
+        if transition.leaving_cycles is not None and self._handlers:  # a forged frame can return to a handler
+            self._charge_exception(self._handlers.pop(), transition.leaving_cycles)
+        if transition.number:
+            self._handlers.append(self.calls.origin_at(transition.address))
+            self._charge_exception(self._handlers[-1], transition.entering_cycles)
         if self.counting:
-            self.calls.switch(switch)
+            self.calls.take(transition)
 
     def now(self, unfinished: Trace) -> int:
         return self.pipeline.now(unfinished)
 
     def counted_by(self, now: int) -> float:
         """The cycles counted by the time that `now` has just given. A learned model knows whole blocks only."""
-        return self.calls.cycles + (now - self.pipeline.cycles) * self._counts_pipeline
+        if self._counts_pipeline:
+            return self.calls.cycles + (now - self.pipeline.cycles)
+        return self.calls.cycles
 
     def cycles_by_origin(self) -> dict[int, float]:
         totals = self.exception_cycles.copy()
-        totals.update(self.pipeline.cycles_by_origin() if self._counts_pipeline else {})
-        totals.update(self._learned.cycles_by_origin() if self._learned else {})
+        if self._counts_pipeline:
+            totals.update(self.pipeline.cycles_by_origin())
+        if self._learned:
+            totals.update(self._learned.cycles_by_origin())
         return {origin: cycles for origin, cycles in totals.items() if cycles}
 
     def stalls_by_origin(self) -> dict[int, Counter[str]]:
@@ -89,6 +93,18 @@ class CycleProfiler:
         if self._learned:
             return {}
         stalls = self.pipeline.stalls_by_origin()
-        for origin, cycles in (+self.exception_cycles).items():
-            stalls.setdefault(origin, Counter())["exception"] += cycles
+        for origin, cycles in self.exception_cycles.items():
+            if cycles:
+                stalls.setdefault(origin, Counter())["exception"] += cycles
         return stalls
+
+    def _counted_cycles(self, trace: Trace, pipeline_cycles: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self._learned is None:
+            return pipeline_cycles
+        if self._counts_pipeline:
+            return self._learned.price(trace) + pipeline_cycles
+        return self._learned.price(trace)
+
+    def _charge_exception(self, handler: int, cycles: int) -> None:
+        if self.counting:
+            self.exception_cycles[handler] += cycles
