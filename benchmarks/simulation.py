@@ -41,7 +41,8 @@ def measure(image, name, board):
     ours = partial(time_program, image, call=name, args=[rounds], board=board)
     peer = partial(bare_unicorn.run, image, name, rounds, board)
     assert ours().result == peer()
-    call, peer_call = best_seconds(ours), best_seconds(peer)
+    call = best_seconds(ours)
+    peer_call = best_seconds(peer)
     command = best_seconds(partial(run, time_command(image, name, rounds, board)))
     peer_command = best_seconds(partial(run, [sys.executable, bare_unicorn.__file__, image, name, str(rounds), board]))
     return (

@@ -13,8 +13,11 @@ from firmsight.report.plain import table
 
 HERE = Path(__file__).parent
 BOARDS = ("cortex-m0plus", "cortex-m4", "cortex-m7")
-INSTRUCTIONS, SLEEP_SECONDS = 100_000_000, 10
-LARGE_BYTES, FUNCTIONS_IN_A_FILE, TYPES_IN_A_FILE = 20 << 20, 20, 400
+INSTRUCTIONS = 100_000_000
+SLEEP_SECONDS = 10
+LARGE_BYTES = 20 << 20
+FUNCTIONS_IN_A_FILE = 20
+TYPES_IN_A_FILE = 400
 
 
 def compile_for(board, *arguments):

@@ -117,7 +117,8 @@ def firmware(write):
     def link_it(source, *flags, core="cortex-m4", suffix=".c", script=None):
         need(GCC)
         main = source if isinstance(source, Path) else write(f'#include "chip.h"\n{source}', suffix)
-        image, command = write("", ".elf"), [GCC, f"-mcpu={core}", "-mthumb", "-O2", "-g", "-nostdlib", "-I", FIRMWARE]
+        image = write("", ".elf")
+        command = [GCC, f"-mcpu={core}", "-mthumb", "-O2", "-g", "-nostdlib", "-I", FIRMWARE]
         inputs = ["-T", write(script, ".ld") if script else FIRMWARE / "chip.ld", FIRMWARE / "start.c", main, "-lgcc"]
         subprocess.run([*command, *flags, *inputs, "-o", image], check=True)
         return image

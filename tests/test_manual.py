@@ -17,7 +17,7 @@ from firmsight.cli.main import app, split_arguments
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text()
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 
 
@@ -32,10 +32,9 @@ def pages_with(kind):
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_the_commands_run(page, tmp_path):
     script = "".join(blocks(page, "sh"))
-    need(
-        *(tool for tool in (GCC, "callgrind_annotate", "make") if f"{tool} " in script),
-        *["torch"] * (" lab " in script),
-    )
+    need(*(tool for tool in (GCC, "callgrind_annotate", "make") if f"{tool} " in script))
+    if " lab " in script:
+        need("torch")
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     result = subprocess.run(
@@ -51,7 +50,8 @@ def test_the_other_commands_parse(page):
         if program == "make":
             assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
         elif program == "firmsight":
-            command, words = typer.main.get_command(app), split_arguments(words)[0]
+            command = typer.main.get_command(app)
+            words, _ = split_arguments(words)
             while hasattr(command, "commands"):
                 command = command.commands[words.pop(0)]
             assert command.make_context(command.name, words).params
@@ -68,7 +68,8 @@ def test_the_output_that_is_shown_is_real(command, monkeypatch):
 
 def test_the_python_examples_run(monkeypatch):
     monkeypatch.chdir(ROOT)
-    examples, names = "".join(blocks("docs/reference.md", "python")), {}
+    examples = "".join(blocks("docs/reference.md", "python"))
+    names = {}
     exec(examples, names)
     assert names["profile"].stop == "returned"
     assert all(f"firmsight.{name}" in examples for name in firmsight.__all__ if name.islower())

@@ -70,7 +70,8 @@ def test_exit_codes_of_bad_input_and_bad_usage():
 
 
 def test_an_output_file_survives_a_failed_run_and_an_input_is_never_overwritten(write):
-    report, source = write("earlier", ".json"), write("int main(void) { return 0; }")
+    report = write("earlier", ".json")
+    source = write("int main(void) { return 0; }")
     assert cli("time", source, "--call", "nothing", "-o", report).returncode == 1
     assert report.read_text() == "earlier"
     assert "would overwrite" in cli("time", source, "-o", source).stderr

@@ -55,7 +55,9 @@ def test_a_truncated_file(link):
 
 def test_a_damaged_file_never_gives_a_traceback(link, write):
     image = link(write("int x = 1; void _start(void) {} int main(void) { return x; }"), "-nostdlib", "-Wl,-n")
-    content, rng, refused = image.read_bytes(), random.Random(0), 0
+    content = image.read_bytes()
+    rng = random.Random(0)
+    refused = 0
     for _ in range(150):
         damaged = bytearray(content)
         for _ in range(4):  # the headers are at the start, and the section and symbol tables at the end

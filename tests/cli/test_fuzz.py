@@ -46,7 +46,8 @@ ODD_TEXTS = (
     '"\\u0000"',
     "\0",
 )
-SECTION_TABLE, SECTION_HEADER = 32, 40  # where the ELF header points to the first, and the size of the second
+SECTION_TABLE = 32  # where the ELF header points to it
+SECTION_HEADER = 40  # its size
 
 
 def survives(program, **options):
@@ -98,7 +99,8 @@ def scheduler(firmware):
 
 @pytest.mark.seeds(3, 200)
 def test_a_damaged_elf(scheduler, seed):
-    rng, content = random.Random(seed), scheduler.read_bytes()
+    rng = random.Random(seed)
+    content = scheduler.read_bytes()
     for _ in range(TRIES):
         scheduler.write_bytes(with_odd_words(content, rng, parts_of(content)))
         assert survives(scheduler, call=rng.choice(("main", "main", "finish")))
@@ -106,7 +108,8 @@ def test_a_damaged_elf(scheduler, seed):
 
 @pytest.mark.seeds(3, 200)
 def test_an_image_with_damaged_vectors_and_code(scheduler, seed):
-    rng, image = random.Random(seed), scheduler.with_suffix(".bin")
+    rng = random.Random(seed)
+    image = scheduler.with_suffix(".bin")
     subprocess.run(["arm-none-eabi-objcopy", "-O", "binary", scheduler, image], check=True)
     content = image.read_bytes()
     for _ in range(TRIES):
@@ -125,7 +128,8 @@ def poller(firmware):
 
 @pytest.mark.seeds(2, 100)
 def test_a_damaged_svd_file(poller, write, seed):
-    rng, text = random.Random(seed), (FIRMWARE / "chip.svd").read_text()
+    rng = random.Random(seed)
+    text = (FIRMWARE / "chip.svd").read_text()
     for _ in range(TRIES):
         svd = write(with_odd_text(text, rng, r'(?<=>)[^<>\s]+(?=<)|(?<=From=")\w+'), ".svd")
         assert survives(poller, svd=svd, registers={"CLOCK.CONTROL": 1})
@@ -133,7 +137,8 @@ def test_a_damaged_svd_file(poller, write, seed):
 
 @pytest.mark.seeds(2, 100)
 def test_a_damaged_board_file(poller, write, seed):
-    rng, text = random.Random(seed), (FIRMWARE / "board-v1.toml").read_text()
+    rng = random.Random(seed)
+    text = (FIRMWARE / "board-v1.toml").read_text()
     text = text.replace("chip.svd", (FIRMWARE / "chip.svd").as_posix())
     for _ in range(TRIES):
         assert survives(poller, board=write(with_odd_text(text, rng, r"(?<== )[^\s,{]+|^[\w.]+(?= =)"), ".toml"))
@@ -141,7 +146,8 @@ def test_a_damaged_board_file(poller, write, seed):
 
 @pytest.mark.seeds(2, 100)
 def test_a_damaged_file_of_benchmarks(command, poller, write, seed):
-    rng, text = random.Random(seed), (DATA / "benchmarks-v1.toml").read_text()
+    rng = random.Random(seed)
+    text = (DATA / "benchmarks-v1.toml").read_text()
     text = text.replace("src/*.c", poller.name).replace('cflags = ["-I.", "-Os"]', "").replace('"save"', '"main"')
     text = text.replace("args = [5]", "args = []").replace('nvm = ["saved"]', 'nvm = ["0x20000000+4K"]')
     for _ in range(TRIES):
@@ -151,7 +157,8 @@ def test_a_damaged_file_of_benchmarks(command, poller, write, seed):
 
 @pytest.mark.seeds(2, 100)
 def test_a_damaged_profile(command, write, seed):
-    rng, text = random.Random(seed), (DATA / "profile-v1.json").read_text()
+    rng = random.Random(seed)
+    text = (DATA / "profile-v1.json").read_text()
     for _ in range(TRIES):
         file = write(with_odd_text(text, rng, r'(?<=: )[^\s,]+|"\w+"(?=:)'), ".json")
         assert command("diff", file, DATA / "profile-v1.json", "--max-increase", "0").returncode in (0, 1, 3)

@@ -59,7 +59,8 @@ def test_a_cpp_method_gets_its_types_too(write, link):
     source = """namespace dsp { struct Gain { double by; double apply(float x, const double &offset); }; }
         double dsp::Gain::apply(float x, const double &offset) { return by * x + offset; }
         dsp::Gain gain = {2.5}; double half = 0.5; int main() {}"""
-    image, mangled = link(write(source, ".cpp"), "-fno-exceptions"), "_ZN3dsp4Gain5applyEfRKd"
+    image = link(write(source, ".cpp"), "-fno-exceptions")
+    mangled = "_ZN3dsp4Gain5applyEfRKd"
     assert time_program(image, call=mangled, args=["gain", 4, "half"]).float_result == 10.5
     with pytest.raises(FirmsightError, match="Did you mean 'dsp::Gain::apply"):
         time_program(image, call="Gain::apply")
@@ -119,7 +120,8 @@ def test_data_is_placed_where_it_runs_not_where_it_is_stored(write, link):
 
 def test_setup_and_warm_up_run_but_are_not_counted(time_c):
     source = "volatile int n; void prepare(void) { while (n < 1000) n++; } int step(void) { return ++n; }"
-    alone, prepared = time_c(source, call="step"), time_c(source, call="step", setup="prepare", warm_up=3)
+    alone = time_c(source, call="step")
+    prepared = time_c(source, call="step", setup="prepare", warm_up=3)
     assert (alone.result, prepared.result) == (1, 1004)
     assert (prepared.instructions, prepared.cycles) == (alone.instructions, alone.cycles)
     assert [(each.name, each.calls) for each in prepared.functions] == [("step", 1)]
@@ -129,7 +131,8 @@ def test_setup_and_warm_up_run_but_are_not_counted(time_c):
 def test_loaded_data_changes_the_result_and_the_time(time_c, tmp_path):
     source = "int data[100]; int count(void) { int n = 0; while (data[n]) n++; return n; }"
     (tmp_path / "data.bin").write_bytes(struct.pack("<50i", *range(1, 51)))
-    empty, loaded = time_c(source, call="count"), time_c(source, call="count", load={"data": tmp_path / "data.bin"})
+    empty = time_c(source, call="count")
+    loaded = time_c(source, call="count", load={"data": tmp_path / "data.bin"})
     assert (empty.result, loaded.result) == (0, 50)
     assert loaded.cycles > empty.cycles + 50
     with pytest.raises(FirmsightError, match="has 401 bytes, and 'data' holds only 400"):
@@ -186,7 +189,8 @@ def test_the_plain_exit_request_has_only_a_reason(time_asm, reason, code):
 
 def test_emulated_code_cannot_reach_host_files(time_c, tmp_path):
     need(GCC)
-    secret, new = tmp_path / "secret", tmp_path / "new"
+    secret = tmp_path / "secret"
+    new = tmp_path / "new"
     secret.write_text("x")
     body = f'remove("{secret}"); system("touch {new}"); return !fopen("{secret}", "r") + !fopen("{new}", "w");'
     profile = time_c(f"#include <stdio.h>\n#include <stdlib.h>\nint main(void) {{ {body} }}")

@@ -66,7 +66,8 @@ def test_a_file_that_names_no_core_gets_the_smallest_that_runs_it(firmware, core
 def test_the_vector_table_need_not_come_first(firmware, write):
     layout = (FIRMWARE / "chip.ld").read_text().replace("KEEP(*(.vectors))", "*(.boot) . = 256; KEEP(*(.vectors))")
     source = f'#include "chip.h"\n__attribute__((section(".boot"))) const int boot[] = {{1, 2, 3}};{PROGRAM}'
-    image, inputs = write("", ".elf"), ["-T", write(layout, ".ld"), FIRMWARE / "start.c", write(source)]
+    image = write("", ".elf")
+    inputs = ["-T", write(layout, ".ld"), FIRMWARE / "start.c", write(source)]
     need(GCC)
     subprocess.run([GCC, "-mcpu=cortex-m0plus", "-O2", "-nostdlib", "-I", FIRMWARE, *inputs, "-o", image], check=True)
     assert printed(converted(image, "--strip-all", "--set-start", "0"))[1] == OUTPUT
@@ -126,7 +127,8 @@ def test_rust_names_are_readable(firmware, mangled):
 @pytest.mark.parametrize("options", [[], ["-R", ".ARM.attributes"]])
 def test_a_classic_arm_file_is_refused_with_the_reason(write, options):
     need(GCC)
-    image, source = write("", ".out"), write(".global _start\n_start:\n" + "ldr pc, =_start\n" * 8, ".s")
+    image = write("", ".out")
+    source = write(".global _start\n_start:\n" + "ldr pc, =_start\n" * 8, ".s")
     subprocess.run([GCC, "-mcpu=arm7tdmi", "-nostdlib", source, "-o", image], check=True)
     with pytest.raises(FirmsightError, match=r"(Arm 4T|ARM7TDMI), not Cortex-M"):
         time_program(converted(image, *options))

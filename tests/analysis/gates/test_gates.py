@@ -192,7 +192,8 @@ def test_the_example_workflow_stops_a_change_that_is_slower(tmp_path):
     import yaml
 
     job = yaml.safe_load((EXAMPLES / "github-workflow.yml").read_text())["jobs"]["budgets"]
-    project, summary = tmp_path / "project", tmp_path / "summary.md"
+    project = tmp_path / "project"
+    summary = tmp_path / "summary.md"
     shutil.copytree(EXAMPLES, project)
     build = f"{GCC} -mcpu=cortex-m4 -mthumb -O2 -g -nostdlib -T firmware.ld firmware.c -o build/app.elf"
     (project / "Makefile").write_text(f"all:\n\tmkdir -p build && {build}\n")
@@ -220,7 +221,8 @@ def test_every_request_is_served_or_reported_as_lost(firmware):
     profile = time_program(
         firmware(SOMETIMES_SLOW, "-DTURNS=5000"), interrupts={0: "20kHz"}, duration="10.01ms", clock_mhz=80
     )
-    (handler,), (lost,) = profile.handlers, profile.lost_interrupts
+    (handler,) = profile.handlers
+    (lost,) = profile.lost_interrupts
     assert (lost.exception, lost.raised, lost.lost + handler.calls) == ("IRQ 0", 200, 200)
     assert lost.lost == handler.max_cycles // 4000 - 1  # the first that comes during the long call is only late
     assert profile.warnings[0].startswith(f"{lost.lost} of 200 requests of IRQ 0 were lost")

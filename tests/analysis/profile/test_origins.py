@@ -181,7 +181,7 @@ def test_until_from_and_stub_mean_the_function_and_not_its_address(overlaid):
 
 def test_a_label_inside_an_overlay_is_refused(overlaid, write):
     extra = write('__asm(".section .two, \\"ax\\"; .thumb; nop; inside: bx lr");')
-    with pytest.raises(FirmsightError, match="--until inside is a label in an overlay"):
+    with pytest.raises(FirmsightError, match="until='inside' is a label in an overlay"):
         time_program(overlaid(SOURCE, extra), until="inside")
 
 
@@ -494,7 +494,7 @@ def test_a_loaded_elf_brings_its_symbols_and_lines(application, bootloader, star
     assert lines(profile, "application.c") == lines(alone, "application.c")
     assert time_program(boot, until="work:3", **options).call_stack[:2] == ("work", "app.elf::main")
     assert time_program(boot, start_from="app.elf::main", call="work", args=[9], **options).result == 9
-    with pytest.raises(FirmsightError, match=r"must be started first\. Add --from app\.elf::main"):
+    with pytest.raises(FirmsightError, match=r"must be started first\. Add start_from='app\.elf::main'"):
         time_program(boot, call="work", args=[9], **options)
 
 

@@ -22,7 +22,8 @@ def test_instructions_are_counted_with_those_that_fail_their_condition(time_asm)
 def test_recursion_counts_each_cycle_once(time_c):
     source = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); } int main(void) { return fib(22); }"
     profile = time_c(source, cflags=["-O0"])
-    fib, main = by_name(profile)["fib"], by_name(profile)["main"]
+    fib = by_name(profile)["fib"]
+    main = by_name(profile)["main"]
     assert (profile.result, fib.calls) == (17711, 2 * 28657 - 1)
     assert fib.cycles == fib.self_cycles == main.cycles - main.self_cycles
 
