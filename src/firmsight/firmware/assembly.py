@@ -7,6 +7,7 @@ instructions. Its text is right, and parsing text lets a compiler hand us blocks
 import re
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from firmsight.firmware import isa
 from firmsight.firmware.instruction import (
@@ -26,37 +27,62 @@ from firmsight.firmware.isa import KIND_OF, PC, Kind
 _OPERAND = re.compile(r"\[[^\]]*\]!?|\{[^}]*\}|[^,\s][^,]*")
 _REGISTER = re.compile(r"([rd])(\d|1[0-5])|(s)([12]?\d|3[01])")
 _SHIFT = re.compile(r"(lsl|lsr|asr|ror|rrx)(\s|#|$)")
-_CONDITIONS = {name: name for name in isa.CONDITIONS} | isa.CONDITION_ALIASES | {"al": "", "": ""}
+_ALWAYS = {"al": "", "": ""}
+_CONDITIONS = {name: name for name in isa.CONDITIONS} | isa.CONDITION_ALIASES | _ALWAYS  # by each spelling
+_DATA_TYPE_LETTERS = ("f", "s", "u")  # of a suffix such as .f32, and not .w or .n
 _MULTIPLE = (Kind.LOAD_MULTIPLE, Kind.STORE_MULTIPLE)
 _NEED_NO_REGISTER = (Kind.BRANCH, Kind.TABLE_BRANCH, Kind.IF_THEN, Kind.HINT, Kind.SYSTEM)
+_PRELOADS = ("pld", "pli")
+
+
+class _Mnemonic(NamedTuple):
+    operation: str
+    sets_flags: bool
+    condition: str
 
 
 @lru_cache(maxsize=1 << 16)
 def parse(text: str) -> Instruction:
     """Parse an instruction. What cannot be understood comes back with the kind UNKNOWN."""
-    mnemonic, rest = [*text.lower().split(maxsplit=1), "", ""][:2]
-    stem, *suffixes = mnemonic.split(".")
+    first_word, rest = _split_first_word(text.lower())
+    stem, *suffixes = first_word.split(".")
     try:
-        operation, sets_flags, condition = _split_mnemonic(stem)
-        operation, fields = _respelled(operation, _OPERAND.findall(rest))
+        mnemonic = _split_mnemonic(stem)
+        operation, fields = _respelled(mnemonic.operation, _OPERAND.findall(rest))
         operands = _operands(operation, fields)
     except ValueError:
         return Instruction(text, stem, Kind.UNKNOWN)
-    data_type = ".".join(suffix for suffix in suffixes if suffix[:1] in ("f", "s", "u"))
-    return Instruction(text, operation, KIND_OF[operation], operands, condition, sets_flags, data_type)
+    return Instruction(
+        text=text,
+        operation=operation,
+        kind=KIND_OF[operation],
+        operands=operands,
+        condition=mnemonic.condition,
+        sets_flags=mnemonic.sets_flags,
+        data_type=".".join(suffix for suffix in suffixes if suffix.startswith(_DATA_TYPE_LETTERS)),
+    )
 
 
-def _split_mnemonic(stem: str) -> tuple[str, bool, str]:
+def _split_first_word(text: str) -> tuple[str, str]:
+    words = text.split(maxsplit=1)
+    if len(words) < 2:
+        return text.strip(), ""
+    return words[0], words[1]
+
+
+def _split_mnemonic(stem: str) -> _Mnemonic:
     # Longest operation first: "mls" is not M with the condition LS. "bls" is B with LS, as BL takes no S.
     for length in range(len(stem), 0, -1):
-        operation, rest = isa.OPERATION_ALIASES.get(stem[:length], stem[:length]), stem[length:]
+        spelled = stem[:length]
+        rest = stem[length:]
+        operation = isa.OPERATION_ALIASES.get(spelled, spelled)
         if operation not in KIND_OF:
             continue
         if rest in _CONDITIONS:
-            return operation, False, _CONDITIONS[rest]
+            return _Mnemonic(operation, sets_flags=False, condition=_CONDITIONS[rest])
         takes_s = KIND_OF[operation] in (Kind.ARITHMETIC, Kind.MOVE, Kind.SHIFT) or operation == "mul"
         if takes_s and rest[0] == "s" and rest[1:] in _CONDITIONS:
-            return operation, True, _CONDITIONS[rest[1:]]
+            return _Mnemonic(operation, sets_flags=True, condition=_CONDITIONS[rest[1:]])
     raise ValueError(stem)
 
 
@@ -64,8 +90,10 @@ def _respelled(operation: str, fields: list[str]) -> tuple[str, list[str]]:
     """Compilers have other names for two instructions. Use Capstone's."""
     if operation == "neg":
         return "rsb", [*fields, "#0"]
-    if operation == "mov" and fields and (shift := _SHIFT.match(fields[-1])):
-        return shift[1], [*fields[:-1], *fields[-1][3:].split()]
+    if operation == "mov" and fields and _SHIFT.match(fields[-1]):  # "mov r0, r1, lsl #2" is "lsl r0, r1, #2"
+        *registers, shift = fields
+        amount = shift[3:].split()
+        return shift[:3], registers + amount
     return operation, fields
 
 
@@ -75,15 +103,23 @@ def _operands(operation: str, fields: list[str]) -> tuple[Operand, ...]:
     if kind is Kind.BRANCH and operands and not isinstance(operands[-1], Register):
         operands[-1] = Target(_integer(fields[-1]))
     elif kind in _MULTIPLE and len(operands) == 2:
-        operands[0] = Address(_register(fields[0].rstrip("! ")), writeback="!" in fields[0])
+        base = fields[0]
+        operands[0] = Address(_register(base.rstrip("! ")), writeback="!" in base)
     elif kind in (Kind.LOAD, Kind.STORE):
         operands = _with_address(operation, operands)
-    elif len(operands) == 2 and (kind in (Kind.ARITHMETIC, Kind.SHIFT) or operation == "mul"):
-        operands = operands if operation == "rrx" else [operands[0], *operands]  # "adds r0, #1" reads r0
+    elif len(operands) == 2 and _has_two_sources(operation):
+        operands.insert(0, operands[0])  # "adds r0, #1" reads r0
     names_register = any(isinstance(operand, Register | RegisterList) for operand in operands)
-    if not names_register and kind not in _NEED_NO_REGISTER and operation not in ("pld", "pli"):
+    if not names_register and kind not in _NEED_NO_REGISTER and operation not in _PRELOADS:
         raise ValueError(fields)
     return tuple(operands)
+
+
+def _has_two_sources(operation: str) -> bool:
+    """Of the operations whose first source may be left out, when it is the destination too."""
+    if operation == "rrx":
+        return False
+    return KIND_OF[operation] in (Kind.ARITHMETIC, Kind.SHIFT) or operation == "mul"
 
 
 def _with_address(operation: str, operands: list[Operand]) -> list[Operand]:
@@ -103,20 +139,37 @@ def _with_address(operation: str, operands: list[Operand]) -> list[Operand]:
 
 def _operand(field: str) -> Operand:
     if field.startswith("["):
-        base, *rest = (part.strip() for part in field.strip("[]!").split(","))
-        index = _register(rest[0]) if rest and _is_register(rest[0]) else None
-        offset = _integer(rest[0]) if rest and index is None else 0
-        return Address(_register(base), index, offset or 0, writeback=field.endswith("!"))
+        return _address(field)
     if field.startswith("{"):
-        spans = [[_register(end.strip()) for end in span.split("-")] for span in field[1:-1].split(",")]
-        return RegisterList(
-            tuple(Register(n, span[0].bank) for span in spans for n in range(span[0].number, span[-1].number + 1))
-        )
+        return _register_list(field)
     if _is_register(field):
         return _register(field)
     if _SHIFT.match(field):
         return Shift(field[:3])
-    return Immediate(_integer(field)) if field[0] in "#-0123456789" else Name(field)
+    if field[0] in "#-0123456789":
+        return Immediate(_integer(field))
+    return Name(field)
+
+
+def _address(field: str) -> Address:
+    base, *rest = [part.strip() for part in field.strip("[]!").split(",")]
+    index = None
+    offset = 0
+    if rest and _is_register(rest[0]):
+        index = _register(rest[0])
+    elif rest:
+        offset = _integer(rest[0]) or 0
+    return Address(_register(base), index, offset, writeback=field.endswith("!"))
+
+
+def _register_list(field: str) -> RegisterList:
+    registers = []
+    for span in field[1:-1].split(","):  # such as "r4-r7", or "lr"
+        ends = [_register(name.strip()) for name in span.split("-")]
+        first = ends[0]
+        last = ends[-1]
+        registers += [Register(number, first.bank) for number in range(first.number, last.number + 1)]
+    return RegisterList(tuple(registers))
 
 
 def _is_register(name: str) -> bool:

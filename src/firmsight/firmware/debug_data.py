@@ -25,14 +25,16 @@ else:
 
 MAX_DEBUG_BYTES = 512 << 20
 
-Sections = dict[str, bytes]  # unpacked, by the name that each has in a plain file
+DebugSections = dict[str, bytes]  # unpacked, by the name that each has in a plain file
 
+# The sections that pyelftools is given, and the others that it asks for, without their ".debug_".
 _USED = ("info", "abbrev", "aranges", "str", "line", "addr", "str_offsets", "line_str", "loclists", "rnglists", "types")
 _UNUSED = ("frame", "loc", "ranges", "pubtypes", "pubnames", "sup")
 _WANTED = {f".debug_{name}" for name in (*_USED, "sup", "cu_index")} | {".gnu_debuglink", ".gnu_debugaltlink"}
 _COMPRESSION_HEADER = struct.Struct("<III")  # Elf32_Chdr: type, size and alignment
 _ELFCOMPRESS_ZSTD = 2
 _ZDEBUG_HEADER = struct.Struct(">4sQ")
+_DEBUG_SUP_HEADER_BYTES = 3  # its version, and whether this file is the supplementary one
 _DW_SECT_NAMES = {1: ".debug_info", 3: ".debug_abbrev"}
 # pyelftools can follow none of these in a split unit. No name or list is needed there, so each is read as a number.
 _READABLE_FORMS = {
@@ -48,6 +50,10 @@ _READABLE_FORMS = {
 
 class MissingDebugFileError(Exception):
     """The debug data refers to a file that is not here, or is from another build. The message is its name."""
+
+
+def text_of(name: bytes) -> str:
+    return name.decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,8 @@ class DebugData:
         self.missing_file: str | None = None  # that holds all of it, or types that its units share
         self._path = path
         self._sections = _debug_sections(elf)
-        self._shared: Sections = {}
-        self._split: dict[int, Sections] = {}  # by the unit's identifier
+        self._shared: DebugSections = {}
+        self._split: dict[int, DebugSections] = {}  # by the unit's identifier
         self._split_strings: list[bytes] = []
         with suppress(Exception):
             self._follow_debug_link()
@@ -94,7 +100,9 @@ class DebugData:
     @cached_property
     def address_ranges(self) -> list[Any]:
         index = self.dwarf.get_aranges()
-        return list(index.entries) if index else []
+        if not index:
+            return []
+        return list(index.entries)
 
     def bytes_of(self, unit: Any) -> bytes:
         return self._sections[".debug_info"][unit.cu_offset : unit.cu_offset + unit.size]
@@ -113,7 +121,7 @@ class DebugData:
         link = self._sections.get(".gnu_debuglink")
         if not link or ".debug_info" in self._sections:
             return
-        name = _text(link.partition(b"\0")[0])
+        name = text_of(link.partition(b"\0")[0])
         checksum = int.from_bytes(link[-4:], "little")
         for path, content in self._files_like(name):
             if zlib.crc32(content) == checksum:
@@ -124,29 +132,37 @@ class DebugData:
 
     def _read_shared_file(self) -> None:
         """dwz moves what several programs have in common to a file of its own, which it names with a checksum."""
-        link = self._sections.get(".gnu_debugaltlink") or self._sections.get(".debug_sup", b"")[3:]
+        link = self._sections.get(".gnu_debugaltlink")
+        if not link:
+            link = self._sections.get(".debug_sup", b"")[_DEBUG_SUP_HEADER_BYTES:]
         name, _, checksum = link.partition(b"\0")
         if not name:
             return
-        for _, content in self._files_like(_text(name)):
+        for _, content in self._files_like(text_of(name)):
             if checksum[1:] in content:  # in .debug_sup the first byte is its length
                 self._shared = _sections_in(content)
                 return
-        self.missing_file = _text(name)
+        self.missing_file = text_of(name)
 
     def _read_split_files(self) -> None:
-        skeletons = list(filter(None, map(_skeleton, self.dwarf.iter_CUs())))
-        if not skeletons:
-            return
+        skeletons = []
+        for unit in self.dwarf.iter_CUs():
+            skeleton = _skeleton(unit)
+            if skeleton:
+                skeletons.append(skeleton)
+        if skeletons:
+            self._read_packages()
+        for skeleton in skeletons:
+            if skeleton.identifier not in self._split:
+                self._read_split_file(skeleton)
+
+    def _read_packages(self) -> None:
         for name in (f"{self._path.name}.dwp", f"{self._path.stem}.dwp"):
             for _, content in self._files_like(name):
                 with suppress(Exception):
                     package = _sections_in(content)
                     self._split |= _units_of_package(package)
                     self._split_strings.append(package[".debug_str"])
-        for skeleton in skeletons:
-            if skeleton.identifier not in self._split:
-                self._read_split_file(skeleton)
 
     def _read_split_file(self, skeleton: _Skeleton) -> None:
         for _, content in self._files_like(skeleton.file):
@@ -157,7 +173,7 @@ class DebugData:
                     self._split_strings.append(sections.get(".debug_str", b""))
                     return
 
-    def _split_unit(self, sections: Sections, skeleton: _Skeleton) -> Any:
+    def _split_unit(self, sections: DebugSections, skeleton: _Skeleton) -> Any:
         dwarf = _parser(_SplitDwarf, sections)
         dwarf.addresses = memoryview(self._sections[".debug_addr"])[skeleton.address_base :]
         return next(unit for unit in dwarf.iter_CUs() if unit.header.get("unit_type") != "DW_UT_split_type")
@@ -166,8 +182,10 @@ class DebugData:
         """At the recorded path; or at the end of it below the program's folder, as when a build has been moved."""
         folder = self._path.parent
         parts = joined_path(recorded).split("/")
-        paths = [folder / recorded, *(folder.joinpath(*parts[first:]) for first in range(len(parts)))]
-        for path in dict.fromkeys([*paths, folder / ".debug" / parts[-1]]):
+        paths = [folder / recorded]
+        paths += [folder.joinpath(*parts[first:]) for first in range(len(parts))]
+        paths.append(folder / ".debug" / parts[-1])
+        for path in dict.fromkeys(paths):
             with suppress(Exception):
                 yield path, read_file(path, MAX_DEBUG_BYTES)
 
@@ -199,12 +217,15 @@ def _skeleton(unit: Any) -> _Skeleton | None:
     values = {str(name).replace("_GNU_", "_"): attribute.value for name, attribute in attributes.items()}
     if "DW_AT_dwo_name" not in values:
         return None
-    file = joined_path(_text(values.get("DW_AT_comp_dir", b"")), _text(values["DW_AT_dwo_name"]))
-    identifier = unit.header.get("dwo_id", values.get("DW_AT_dwo_id"))
-    return _Skeleton(file, identifier, values.get("DW_AT_addr_base", 0))
+    build_folder = text_of(values.get("DW_AT_comp_dir", b""))
+    return _Skeleton(
+        file=joined_path(build_folder, text_of(values["DW_AT_dwo_name"])),
+        identifier=unit.header.get("dwo_id", values.get("DW_AT_dwo_id")),
+        address_base=values.get("DW_AT_addr_base", 0),
+    )
 
 
-def _units_of_package(package: Sections) -> dict[int, Sections]:
+def _units_of_package(package: DebugSections) -> dict[int, DebugSections]:
     """A .dwp file joins .dwo files, and has an index of the part of each section that came from each."""
     index = io.BytesIO(package[".debug_cu_index"])
 
@@ -218,21 +239,24 @@ def _units_of_package(package: Sections) -> dict[int, Sections]:
     section_numbers = numbers(columns)
     offsets = numbers(unit_count * columns)
     sizes = numbers(unit_count * columns)
-    units: dict[int, Sections] = {}
+    units: dict[int, DebugSections] = {}
     for identifier, row in zip(identifiers, rows, strict=True):
         for column, number in enumerate(section_numbers):
-            if row and (name := _DW_SECT_NAMES.get(number)):
+            if row and number in _DW_SECT_NAMES:
+                name = _DW_SECT_NAMES[number]
                 cell = (row - 1) * columns + column
-                units.setdefault(identifier, {})[name] = package[name][offsets[cell] : offsets[cell] + sizes[cell]]
+                start = offsets[cell]
+                sections = units.setdefault(identifier, {})
+                sections[name] = package[name][start : start + sizes[cell]]
     return units
 
 
-def _sections_in(content: bytes) -> Sections:
+def _sections_in(content: bytes) -> DebugSections:
     return _debug_sections(ELFFile(io.BytesIO(content)))
 
 
-def _debug_sections(elf: ELFFile) -> Sections:
-    found: Sections = {}
+def _debug_sections(elf: ELFFile) -> DebugSections:
+    found: DebugSections = {}
     room = MAX_DEBUG_BYTES
     for section in elf.iter_sections():
         name = section.name.replace(".zdebug_", ".debug_").removesuffix(".dwo")
@@ -257,7 +281,8 @@ def _unpacked(section: Any, limit: int) -> bytes:
         packed = stored[_ZDEBUG_HEADER.size :]
     else:
         return stored[:limit]
-    return zlib.decompressobj().decompress(packed, max(min(size, limit), 1))
+    most_bytes = max(min(size, limit), 1)  # to zlib, 0 means no limit
+    return zlib.decompressobj().decompress(packed, most_bytes)
 
 
 def _unpacked_zstd(packed: bytes, size: int) -> bytes:
@@ -267,14 +292,13 @@ def _unpacked_zstd(packed: bytes, size: int) -> bytes:
     return b""
 
 
-def _parser(kind: type[DWARFInfo], sections: Sections) -> Any:
+def _parser(kind: type[DWARFInfo], sections: DebugSections) -> Any:
     descriptors: dict[str, Any] = {f"debug_{name}_sec": None for name in (*_USED, *_UNUSED)}
     for name in _USED:
-        if data := sections.get(f".debug_{name}"):
-            descriptors[f"debug_{name}_sec"] = DebugSectionDescriptor(io.BytesIO(data), name, 0, len(data), 0)
+        data = sections.get(f".debug_{name}")
+        if data:
+            descriptors[f"debug_{name}_sec"] = DebugSectionDescriptor(
+                stream=io.BytesIO(data), name=name, global_offset=0, size=len(data), address=0
+            )
     config = DwarfConfig(little_endian=True, machine_arch="ARM", default_address_size=4)
     return kind(config, eh_frame_sec=None, gnu_debugaltlink_sec=None, **descriptors)
-
-
-def _text(name: bytes) -> str:
-    return name.decode(errors="replace")

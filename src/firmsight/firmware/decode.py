@@ -1,5 +1,6 @@
 """Decodes Thumb machine code."""
 
+import struct
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -10,10 +11,18 @@ from firmsight.firmware.instruction import Block, Instruction
 from firmsight.firmware.isa import Kind
 
 # Without MCLASS Capstone stops at MRS and MSR; without V8 it stops at what FPv5 added, such as VSEL.
-_DISASSEMBLERS = [
-    capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | extra)
-    for extra in (0, capstone.CS_MODE_V8)
-]
+_MODE = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS
+_DISASSEMBLERS = (
+    capstone.Cs(capstone.CS_ARCH_ARM, _MODE),
+    capstone.Cs(capstone.CS_ARCH_ARM, _MODE | capstone.CS_MODE_V8),
+)
+_FIRST_WIDE_OPCODE = 0xE8  # from here up, the top byte of a halfword starts a 32-bit instruction
+_IT_OPCODE = 0xBF  # the top byte of an IT, and of the hints, whose mask is 0
+_IT_MASK_FOR_ONE = 0b1000
+
+
+def instruction_size(first_halfword: bytes | memoryview) -> int:
+    return 4 if first_halfword[1] >= _FIRST_WIDE_OPCODE else 2
 
 
 def decode(code: bytes | memoryview, address: int, it_state: int = 0) -> Iterator[tuple[int, int, Instruction]]:
@@ -23,11 +32,13 @@ def decode(code: bytes | memoryview, address: int, it_state: int = 0) -> Iterato
     """
     offset = 0
     while offset + 2 <= len(code):
-        size = 4 if code[offset + 1] >= 0xE8 else 2
+        size = instruction_size(code[offset : offset + 2])
         encoding = bytes(code[offset : offset + size])
         if len(encoding) < size:
             return
-        instruction = _same_anywhere(encoding, it_state) or parse(_disassemble(encoding, address + offset, it_state))
+        instruction = _position_independent(encoding, it_state)
+        if instruction is None:
+            instruction = parse(_disassemble(encoding, address + offset, it_state))
         yield address + offset, size, instruction
         it_state = _next_it_state(encoding, it_state)
         offset += size
@@ -35,7 +46,7 @@ def decode(code: bytes | memoryview, address: int, it_state: int = 0) -> Iterato
 
 def decode_block(code: bytes, address: int, it_state: int = 0, shift: int = 0) -> Block:
     addresses, sizes, instructions = zip(*decode(code, address, it_state), strict=True)
-    return Block(instructions, addresses, addresses[-1] + sizes[-1], shift)
+    return Block(instructions, addresses, end=addresses[-1] + sizes[-1], shift=shift)
 
 
 def it_state_after(code: bytes, it_state: int) -> int:
@@ -46,25 +57,36 @@ def it_state_after(code: bytes, it_state: int) -> int:
 
 
 @lru_cache(maxsize=1 << 16)
-def _same_anywhere(encoding: bytes, it_state: int) -> Instruction | None:
+def _position_independent(encoding: bytes, it_state: int) -> Instruction | None:
     """None for an instruction whose text may depend on its address, as a branch's does."""
     instruction = parse(_disassemble(encoding, 0, it_state))
-    return None if instruction.kind in (Kind.BRANCH, Kind.UNKNOWN) else instruction
+    if instruction.kind in (Kind.BRANCH, Kind.UNKNOWN):
+        return None
+    return instruction
 
 
 def _disassemble(encoding: bytes, address: int, it_state: int) -> str:
-    # Capstone forgets IT state between calls, and would show MOVEQ as MOVS. So remind it with an IT.
-    prefix = bytes([it_state & 0xF0 | 0x08, 0xBF]) if it_state else b""
+    code = encoding
+    if it_state:
+        # Capstone forgets IT state between calls, and would show MOVEQ as MOVS. So remind it with an IT.
+        condition = it_state & 0xF0
+        code = bytes([condition | _IT_MASK_FOR_ONE, _IT_OPCODE]) + encoding
+        address -= 2
     for disassembler in _DISASSEMBLERS:
-        lines = list(disassembler.disasm_lite(prefix + encoding, (address - len(prefix)) & 0xFFFF_FFFF))
-        if sum(size for _, size, _, _ in lines) == len(prefix + encoding):
-            *_, mnemonic, operands = lines[-1]
+        lines = list(disassembler.disasm_lite(code, address & 0xFFFF_FFFF))
+        decoded_bytes = sum(size for _, size, _, _ in lines)
+        if decoded_bytes == len(code):
+            _, _, mnemonic, operands = lines[-1]
             return f"{mnemonic} {operands}".strip()
-    halfwords = (encoding[at : at + 2][::-1].hex() for at in range(0, len(encoding), 2))
-    return f".inst 0x{''.join(halfwords)}"
+    digits = "".join(f"{halfword:04x}" for (halfword,) in struct.iter_unpack("<H", encoding))
+    return f".inst 0x{digits}"
 
 
 def _next_it_state(encoding: bytes, it_state: int) -> int:
-    if encoding[1] == 0xBF and encoding[0] & 0x0F:
+    """An IT sets it to its own low byte. Other instructions do as ITAdvance in the Architecture Reference Manual."""
+    if encoding[1] == _IT_OPCODE and encoding[0] & 0x0F:
         return encoding[0]
-    return it_state & 0xE0 | (it_state << 1) & 0x1F if it_state & 0x07 else 0
+    if it_state & 0b111 == 0:  # outside a block, or at its last instruction
+        return 0
+    base_condition = it_state & 0xE0
+    return base_condition | ((it_state << 1) & 0x1F)

@@ -1,36 +1,30 @@
-"""Reads an ELF file into a memory image with symbols."""
+"""Reads an ELF file: checks its headers, and unpacks its sections, segments and symbols."""
 
 import io
 import re
 import struct
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
-from elftools.elf.constants import E_FLAGS, SH_FLAGS
+from elftools.elf.constants import E_FLAGS, P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
-from firmsight.firmware.attributes import (
-    ARMV8_1_M,
-    ARMV8_M_BASELINE,
-    armv8_1_m_refusal,
-    core_of,
-    is_other_profile,
-    producers_in,
-)
+from firmsight.firmware.attributes import BuildAttributes, core_of, producers_in, require_cortex_m
 from firmsight.firmware.debug_data import MAX_DEBUG_BYTES, DebugData
-from firmsight.firmware.elf_tables import overlays_of, sections_of, segments_of, symbols_of
-from firmsight.firmware.origins import image_of
-from firmsight.firmware.sections import MAX_SECTIONS, Section, bytes_from, joined
-from firmsight.firmware.stripped import found_functions
-from firmsight.firmware.symbols import Symbols
-from firmsight.firmware.vectors import Vectors, find_vectors
-from firmsight.option_names import option
+from firmsight.firmware.origins import ADDRESS_SPACE
+from firmsight.firmware.program import Firmware as Firmware
+from firmsight.firmware.sections import MAX_SECTIONS, Section, merge_neighbours
+from firmsight.firmware.stripped import find_functions
+from firmsight.firmware.symbols import Symbol, Symbols
+from firmsight.firmware.vectors import find_vector_table
 
 ELF_MAGIC = b"\x7fELF"
 MAX_FILE_BYTES = 256 << 20
@@ -43,83 +37,17 @@ _DAMAGE = (ELFError, ConstructError, struct.error, ArithmeticError, AssertionErr
 
 _ARM_VECTOR = re.compile(rb"..\x9f\xe5|...\xea", re.DOTALL)  # LDR PC or B, in the 32-bit Arm instruction set
 
+# Linkers mark these writable, even in flash. The last is from toolchain/image.ld.
+_CONSTANT_SECTIONS = (".preinit_array", ".init_array", ".fini_array", ".stubs")
 
-@dataclass(frozen=True)
-class Firmware:
-    name: str
-    elf: ELFFile | None  # None for a flash image
-    sections: tuple[Section, ...]
-    symbols: Symbols
-    is_object: bool = False
-    core: str | None = None  # that it was built for, if it says
-    floats_in_fpu_registers: bool = False
-    vectors: Vectors | None = None  # None if it has no start-up code of its own
-    names_core: bool = False  # perhaps one that is not modelled
-    roms: tuple[Section, ...] = ()  # that the user adds
-    unmodelled_core: str | None = None  # that it was built for, though a board that the user names may run it
-    producers: tuple[str, ...] = ()  # each compiler that the debug data names, with the flags that it records
-    debug: DebugData | None = None  # None for a flash image
-    image: int = 0  # as in origins.py; its overlays have the next numbers
-    others: list["Firmware"] = field(default_factory=list)  # further programs: those loaded, then those a run finds
-    is_found: bool = False  # by a run, in memory
-
-    @property
-    def files(self) -> list["Firmware"]:
-        return [self, *self.others]
-
-    @property
-    def has_symbols(self) -> bool:
-        return self.elf is not None and not self.symbols.is_stripped
-
-    @cached_property
-    def overlays(self) -> list[Section]:
-        return [each for each in self.sections if each.image != self.image]
-
-    def file_of(self, origin: int) -> "Firmware":
-        return next((each for each in reversed(self.others) if each.image <= image_of(origin)), self)
-
-    def section_of(self, origin: int) -> Section | None:
-        return next((each for each in self.file_of(origin).sections if 0 <= origin - each.origin < each.size), None)
-
-    def bytes_from(self, origin: int) -> memoryview:
-        return bytes_from(self.file_of(origin).sections, origin)
-
-    def for_a_run(self) -> "Firmware":
-        """A copy to add to."""
-        return replace(self, symbols=self.symbols.copy(), others=list(self.others))
-
-    def add(self, program: "Firmware") -> "Firmware":
-        """Take in a further program. Return it with the images that it now has."""
-        last = self.files[-1]
-        image = max((each.image for each in last.overlays), default=last.image) + 1
-        file_name = Path(program.name).name
-        reset = program.vectors.reset if program.vectors else None
-        symbols = [
-            replace(
-                each,
-                image=image + each.image,
-                starts_program=each.starts_program or each.origin == reset,
-                scope=file_name if program.elf and self.symbols.has(each.name) else "",
-            )
-            for each in program.symbols.all
-        ]
-        added = replace(
-            program,
-            image=image,
-            sections=tuple(replace(each, image=image + each.image) for each in program.sections),
-            symbols=Symbols(program.name, symbols, program.symbols.is_stripped),
-        )
-        self.others.append(added)
-        self.symbols.add(file_name, added.symbols)
-        return added
-
-    def require_modelled_core(self) -> None:
-        """Call it before a board is chosen for the user."""
-        if self.unmodelled_core:
-            raise FirmsightError(
-                f"{self.name} is built for the {self.unmodelled_core}, which firmsight does not model. "
-                f"To time it as another core would run it, name one: {option('--board', 'cortex-m33')}."
-            )
+_ELF32_SYM = struct.Struct("<IIIBBH")
+_LONGEST_NAME = 4096
+_SHN_UNDEF = 0
+_STB_LOCAL = 0
+_STB_WEAK = 2
+_STT_NOTYPE = 0
+_STT_FUNC = 2
+_STT_FILE = 4
 
 
 def load_elf(path: Path, name: str | None = None) -> Firmware:
@@ -134,42 +62,33 @@ def load_elf(path: Path, name: str | None = None) -> Firmware:
             f"{name} is not an ELF file. Give a linked ELF, a .bin or .hex image, or .c, .s or .S files to build."
         )
     try:
-        firmware = _read(name, ELFFile(io.BytesIO(content)), len(content), path)
+        firmware = _read(name, ELFFile(io.BytesIO(content)), path)
     except (*_DAMAGE, AttributeError, TypeError) as error:
         raise FirmsightError(f"{name} is truncated or damaged. Build or copy it again.") from error
-    return replace(firmware, vectors=None) if is_ours else firmware
+    if is_ours:
+        return replace(firmware, vectors=None)
+    return firmware
 
 
-def _read(name: str, elf: ELFFile, file_size: int, path: Path) -> Firmware:
-    if elf["e_machine"] != "EM_ARM" or not elf.little_endian:
-        machine = "big-endian Arm" if elf["e_machine"] == "EM_ARM" else elf.get_machine_arch()
-        raise FirmsightError(f"{name} is built for {machine}, not Cortex-M. Build it with arm-none-eabi-gcc.")
-    if elf["e_shoff"] + elf.num_sections() * elf["e_shentsize"] > file_size:
-        raise ELFError("the section table ends past the file")
-    if max(elf.num_sections(), elf.num_segments()) > MAX_HEADERS:
-        raise FirmsightError(f"{name} has over {MAX_HEADERS:,} sections or segments, which is the limit.")
-    attributes = _attributes(elf)
-    if is_other_profile(attributes):
-        core = attributes.get("TAG_CPU_NAME", "another profile")
-        raise FirmsightError(f"{name} is built for Arm {core}, not Cortex-M. Build it with -mcpu=cortex-m7.")
-    if attributes.get("TAG_CPU_ARCH") == ARMV8_1_M:
-        raise armv8_1_m_refusal(f"{name} is built for")
+def _read(name: str, elf: ELFFile, path: Path) -> Firmware:
+    _check_header(name, elf)
+    attributes = _build_attributes(elf)
+    require_cortex_m(name, attributes)
     _check_sizes(name, elf)
+
     is_object = elf["e_type"] == "ET_REL"
     headers = [section.header for section in elf.iter_sections()]
-    overlays = {} if is_object else overlays_of(headers)  # an object's sections all start at 0
-    sections = tuple(sections_of(elf, overlays) if elf.num_sections() else segments_of(elf))
-    if len(sections) > MAX_SECTIONS and not is_object and len(sections := joined(sections)) > MAX_SECTIONS:
-        raise FirmsightError(f"{name} comes in over {MAX_SECTIONS} pieces, which is the limit.")
-    symbols = Symbols(name, symbols_of(elf, headers, overlays))
-    vectors = None if is_object else find_vectors(sections, symbols, elf["e_entry"])
-    if not (vectors and vectors.address is not None) and any(map(_has_arm_vectors, sections)):
-        raise FirmsightError(
-            f"{name} is built for a classic Arm core such as the ARM7TDMI, not Cortex-M: its vectors are Arm "
-            "instructions, and a Cortex-M runs only Thumb."
-        )
+    overlays = {} if is_object else _overlay_images(headers)  # an object's sections all start at 0
+    sections = _memory_image(name, elf, overlays, is_object)
+    symbols = Symbols(name, _symbols(elf, headers, overlays))
+    vectors = None
+    if not is_object:
+        vectors = find_vector_table(sections, symbols, elf["e_entry"])
+    if vectors is None or vectors.address is None:
+        _refuse_arm_vectors(name, sections)
     if not symbols.functions and not is_object:
-        symbols = Symbols(name, found_functions(sections, vectors), is_stripped=True)
+        symbols = Symbols(name, find_functions(sections, vectors), is_stripped=True)
+
     debug = DebugData(elf, path)
     debug_strings = debug.strings
     is_hard_float = bool(elf["e_flags"] & E_FLAGS.EF_ARM_ABI_FLOAT_HARD)
@@ -179,45 +98,206 @@ def _read(name: str, elf: ELFFile, file_size: int, path: Path) -> Firmware:
         sections=sections,
         symbols=symbols,
         is_object=is_object,
-        core=core_of(attributes, debug_strings),
-        floats_in_fpu_registers=is_hard_float or attributes.get("TAG_ABI_VFP_ARGS") == 1,
         vectors=vectors,
-        names_core="TAG_CPU_ARCH" in attributes,
-        unmodelled_core="Cortex-M23" if attributes.get("TAG_CPU_ARCH") == ARMV8_M_BASELINE else None,
-        producers=producers_in(debug_strings),
         debug=debug,
+        core=core_of(attributes, debug_strings),
+        names_core=attributes.cpu_arch is not None,
+        unmodelled_core=attributes.unmodelled_core,
+        floats_in_fpu_registers=is_hard_float or attributes.passes_floats_in_fpu,
+        producers=producers_in(debug_strings),
     )
+
+
+def _check_header(name: str, elf: ELFFile) -> None:
+    is_arm = elf["e_machine"] == "EM_ARM"
+    if not (is_arm and elf.little_endian):
+        machine = "big-endian Arm" if is_arm else elf.get_machine_arch()
+        raise FirmsightError(f"{name} is built for {machine}, not Cortex-M. Build it with arm-none-eabi-gcc.")
+    if elf["e_shoff"] + elf.num_sections() * elf["e_shentsize"] > elf.stream_len:
+        raise ELFError("the section table ends past the file")
+    if max(elf.num_sections(), elf.num_segments()) > MAX_HEADERS:
+        raise FirmsightError(f"{name} has over {MAX_HEADERS:,} sections or segments, which is the limit.")
+
+
+def _build_attributes(elf: ELFFile) -> BuildAttributes:
+    section: Any = elf.get_section_by_name(".ARM.attributes")
+    tags = {}
+    if section is not None:
+        # pyelftools stops at a tag newer than itself; the ones we need come first.
+        with suppress(*_DAMAGE, StopIteration):
+            public = next(section.iter_subsections("aeabi"))
+            for_whole_file = next(public.iter_subsubsections())
+            for attribute in for_whole_file.iter_attributes():
+                tags[attribute.tag] = attribute.value
+    return BuildAttributes.from_tags(tags)
 
 
 def _check_sizes(name: str, elf: ELFFile) -> None:
     """Before anything is unpacked: headers may claim the same bytes many times, or a huge size once inflated."""
-    sections = list(elf.iter_sections())
-    loaded = [each.data_size for each in sections if each["sh_flags"] & SH_FLAGS.SHF_ALLOC and each.data_size]
-    loaded = loaded or [each["p_memsz"] for each in elf.iter_segments("PT_LOAD")]
-    described = [each.data_size for each in sections if not each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
-    symbol_count = sum(each.data_size // 16 for each in sections if each["sh_type"] == "SHT_SYMTAB")
-    if sum(loaded) > MAX_IMAGE_BYTES:
+    image_bytes = 0
+    debug_bytes = 0
+    symbol_count = 0
+    for section in elf.iter_sections():
+        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
+            image_bytes += section.data_size
+        else:
+            debug_bytes += section.data_size
+        if section["sh_type"] == "SHT_SYMTAB":
+            symbol_count += section.data_size // _ELF32_SYM.size
+    if not image_bytes:
+        image_bytes = sum(segment["p_memsz"] for segment in elf.iter_segments("PT_LOAD"))
+    if image_bytes > MAX_IMAGE_BYTES:
         raise FirmsightError(f"{name} needs more than {MAX_IMAGE_BYTES >> 20} MB of memory, which is the limit.")
-    if sum(described) > MAX_DEBUG_BYTES:
+    if debug_bytes > MAX_DEBUG_BYTES:
         raise FirmsightError(f"{name} has over {MAX_DEBUG_BYTES >> 20} MB of debug data, which is the limit.")
     if symbol_count > MAX_SYMBOLS:
         raise FirmsightError(f"{name} has over {MAX_SYMBOLS:,} symbols, which is the limit.")
 
 
-def _has_arm_vectors(section: Section) -> bool:
-    words = [section.data[at : at + 4] for at in range(0, 16, 4)]
-    return all(map(_ARM_VECTOR.fullmatch, words))
+def _refuse_arm_vectors(name: str, sections: Sequence[Section]) -> None:
+    for section in sections:
+        first_words = [section.data[at : at + 4] for at in range(0, 16, 4)]
+        if all(_ARM_VECTOR.fullmatch(word) for word in first_words):
+            raise FirmsightError(
+                f"{name} is built for a classic Arm core such as the ARM7TDMI, not Cortex-M: its vectors are Arm "
+                "instructions, and a Cortex-M runs only Thumb."
+            )
 
 
-def _attributes(elf: ELFFile) -> dict[str, Any]:
-    section: Any = elf.get_section_by_name(".ARM.attributes")
-    if section is None:
-        return {}
-    found: dict[str, Any] = {}
-    try:
-        for part in next(section.iter_subsections("aeabi")).iter_subsubsections():
-            found.update((attribute.tag, attribute.value) for attribute in part.iter_attributes())
-            break  # the first part covers the whole file
-    except (*_DAMAGE, StopIteration):
-        pass  # pyelftools stops at a tag newer than itself; the ones we need come first
-    return found
+def _overlay_images(headers: Sequence[Any]) -> dict[int, int]:
+    """The image of each section of code that shares its addresses with other contents, by the section's index."""
+    spans = []
+    for index, header in enumerate(headers):
+        if header.sh_flags & SH_FLAGS.SHF_ALLOC and header.sh_size and header.sh_type != "SHT_NOBITS":
+            spans.append((header.sh_addr, header.sh_addr + header.sh_size, index))
+    overlapping = set()
+    farthest_end = 0
+    farthest_index = 0
+    for start, end, index in sorted(spans):
+        if start < farthest_end:
+            overlapping |= {index, farthest_index}
+        if end > farthest_end:
+            farthest_end = end
+            farthest_index = index
+    code = [index for index in sorted(overlapping) if headers[index].sh_flags & SH_FLAGS.SHF_EXECINSTR]
+    return {index: image for image, index in enumerate(code, 1)}
+
+
+def _memory_image(name: str, elf: ELFFile, overlays: Mapping[int, int], is_object: bool) -> tuple[Section, ...]:
+    """From sections, if there are any: a segment can hold the ELF header, and gives .bss an address in flash."""
+    sections = tuple(_sections(elf, overlays) if elf.num_sections() else _segments(elf))
+    if is_object or len(sections) <= MAX_SECTIONS:
+        return sections
+    sections = merge_neighbours(sections)
+    if len(sections) > MAX_SECTIONS:
+        raise FirmsightError(f"{name} comes in over {MAX_SECTIONS} pieces, which is the limit.")
+    return sections
+
+
+def _sections(elf: ELFFile, overlays: Mapping[int, int]) -> list[Section]:
+    """Each at the address where it runs; and then, at their load addresses, those that start-up code copies."""
+    segments = [each.header for each in islice(elf.iter_segments("PT_LOAD"), MAX_SECTIONS)]
+    sections = []
+    stored_copies = []
+    for index, entry in enumerate(elf.iter_sections()):
+        if not entry["sh_flags"] & SH_FLAGS.SHF_ALLOC or entry["sh_size"] == 0:
+            continue
+        section = _section(elf, entry, image=overlays.get(index, 0))
+        load_address = _load_address(section, entry["sh_offset"], segments)
+        if load_address != section.address and load_address + section.size <= ADDRESS_SPACE:
+            section = replace(section, is_copied=True)
+            stored_copies.append(_stored_copy(section, load_address))
+        sections.append(section)
+    return sections + stored_copies
+
+
+def _section(elf: ELFFile, entry: Any, image: int) -> Section:
+    size = entry["sh_size"]
+    is_bss = entry["sh_type"] == "SHT_NOBITS"
+    is_in_file = is_bss or entry["sh_offset"] + size <= elf.stream_len
+    if entry["sh_addr"] + size > ADDRESS_SPACE or entry.compressed or not is_in_file:
+        raise ELFError("a section ends past the file or the address space")
+    is_marked_writable = bool(entry["sh_flags"] & SH_FLAGS.SHF_WRITE)
+    return Section(
+        name=entry.name,
+        address=entry["sh_addr"],
+        size=size,
+        data=b"" if is_bss else entry.data(),
+        writable=is_bss or (is_marked_writable and entry.name not in _CONSTANT_SECTIONS),
+        executable=bool(entry["sh_flags"] & SH_FLAGS.SHF_EXECINSTR),
+        image=image,
+    )
+
+
+def _load_address(section: Section, file_offset: int, segments: Sequence[Any]) -> int:
+    """Keil stores variables in the segment of the code, so only the place in the file says where."""
+    if section.data:
+        for segment in segments:
+            offset = file_offset - segment.p_offset
+            if 0 <= offset <= segment.p_filesz - section.size:
+                return int(segment.p_paddr + offset)
+    return section.address
+
+
+def _stored_copy(section: Section, load_address: int) -> Section:
+    return Section(
+        name=f"the stored copy of {section.name}",
+        address=load_address,
+        size=section.size,
+        data=section.data,
+        writable=False,
+        executable=False,
+        is_stored_copy=True,
+    )
+
+
+def _segments(elf: ELFFile) -> Iterator[Section]:
+    """For a file that was stripped even of its section table."""
+    for segment in elf.iter_segments("PT_LOAD"):
+        file_size = segment["p_filesz"]
+        memory_size = segment["p_memsz"]
+        end = max(segment["p_paddr"], segment["p_vaddr"]) + memory_size
+        if file_size > min(memory_size, elf.stream_len - segment["p_offset"]) or end > ADDRESS_SPACE:
+            raise ELFError("a segment ends past the file or the address space")
+        if file_size:
+            executable = bool(segment["p_flags"] & P_FLAGS.PF_X)
+            data = segment.data()
+            yield Section("a segment", segment["p_paddr"], file_size, data, writable=False, executable=executable)
+        if memory_size and segment["p_flags"] & P_FLAGS.PF_W:
+            yield Section("a segment", segment["p_vaddr"], memory_size, b"", writable=True, executable=False)
+
+
+def _symbols(elf: ELFFile, headers: Sequence[Any], overlays: Mapping[int, int]) -> Iterator[Symbol]:
+    """Unpacked here in one pass: pyelftools takes a tenth of a second for each few thousand symbols."""
+    section_ends = {index: header.sh_addr + header.sh_size for index, header in enumerate(headers)}
+    code_sections = {index for index, header in enumerate(headers) if header.sh_flags & SH_FLAGS.SHF_EXECINSTR}
+    for table in elf.iter_sections("SHT_SYMTAB"):
+        names = elf.get_section(table["sh_link"]).data()
+        source_file = ""
+        for name_offset, value, size, info, _, index in _ELF32_SYM.iter_unpack(table.data()):
+            name, _, _ = names[name_offset : name_offset + _LONGEST_NAME].partition(b"\0")
+            symbol_type = info & 0xF
+            binding = info >> 4
+            if symbol_type == _STT_FILE:
+                source_file = name.decode(errors="replace")
+                continue
+            if not name or index == _SHN_UNDEF:
+                continue
+            is_absolute = index not in section_ends
+            section_end = section_ends.get(index, 0)
+            is_function = symbol_type == _STT_FUNC and not is_absolute
+            is_code_label = symbol_type == _STT_NOTYPE and index in code_sections and value < section_end
+            is_code = is_function or is_code_label
+            is_global = binding != _STB_LOCAL
+            yield Symbol(
+                name=name.decode(errors="replace"),
+                address=value & ~1 if is_code else value,
+                size=size,
+                is_code=is_code,
+                is_function=is_function,
+                is_global=is_global,
+                section_end=section_end,
+                is_weak=binding == _STB_WEAK,
+                image=overlays.get(index, 0),
+                file="" if is_global else source_file,
+            )

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from firmsight.firmware.decode import decode
-from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block, Instruction, Register
 from firmsight.firmware.isa import PC, Flow, Kind
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
+
+_TABLE_ENTRIES = {"tbb": struct.Struct("<B"), "tbh": struct.Struct("<H")}
+_WORD = struct.Struct("<I")  # the entry of any other table
 
 
 @dataclass(frozen=True)
@@ -23,82 +26,122 @@ def flow_graph(firmware: Firmware, function: Symbol, runs_at: int | None = None)
 
     `runs_at` is for a function that is not where it was linked.
     """
-    placed = function if runs_at is None else replace(function, address=runs_at)
-    walk = _Walk(firmware, placed, function.origin - placed.address)
-    while walk.pending:
-        walk.follow(walk.pending.pop())
-    blocks = {start: walk.block_at(start) for start in sorted(walk.leaders & walk.code.keys())}
-    successors = {
-        start: [to for to in dict.fromkeys(walk.exits.get(block.addresses[-1], [block.end])) if to in blocks]
-        for start, block in blocks.items()
-    }
+    placed = function
+    if runs_at is not None:
+        placed = replace(function, address=runs_at)
+    traversal = _Traversal(firmware, placed, shift=function.origin - placed.address)
+    blocks = traversal.find_blocks()
+    successors = {}
+    for start, block in blocks.items():
+        successors[start] = [target for target in traversal.exits_of(block) if target in blocks]
     return FlowGraph(function, blocks, successors)
 
 
-class _Walk:
+class _Traversal:
+    """Disassembles one function by recursive traversal."""
+
     def __init__(self, firmware: Firmware, function: Symbol, shift: int) -> None:
-        self.shift = shift  # from an address to its origin
-        self.firmware = firmware
-        self.function = function
-        self.code: dict[int, tuple[int, Instruction]] = {}  # size and meaning, by address
-        self.exits: dict[int, list[int]] = {}  # of each branch
-        self.literals: set[int] = set()
-        self.leaders = {function.address}
-        self.pending = [function.address]
+        self._firmware = firmware
+        self._function = function
+        self._shift = shift  # from an address to its origin
+        self._instructions: dict[int, Instruction] = {}  # by address, as are the next two
+        self._sizes: dict[int, int] = {}
+        self._exits: dict[int, list[int]] = {}  # of each branch
+        self._literals: set[int] = set()
+        self._leaders = {function.address}  # where blocks start
+        self._pending = [function.address]
 
-    def follow(self, start: int) -> None:
-        if not self.function.address <= start < self.function.end:
+    def find_blocks(self) -> dict[int, Block]:
+        while self._pending:
+            self._follow(self._pending.pop())
+        starts = sorted(self._leaders & self._instructions.keys())
+        return {start: self._block_at(start) for start in starts}
+
+    def exits_of(self, block: Block) -> list[int]:
+        """Where control may go next, each place once."""
+        exits = self._exits.get(block.addresses[-1], [block.end])
+        return list(dict.fromkeys(exits))
+
+    def _follow(self, start: int) -> None:
+        """Decode up to the next branch, or to what is known already."""
+        if not self._is_inside(start):
             return
-        code = self.firmware.bytes_from(start + self.shift)[: self.function.end - start]
+        code = self._firmware.bytes_from(start + self._shift)[: self._function.end - start]
         for address, size, instruction in decode(code, start):
-            if address in self.code or address in self.literals or self.firmware.symbols.is_data(address + self.shift):
+            is_known = address in self._instructions or address in self._literals
+            if is_known or self._firmware.symbols.is_data(address + self._shift):
                 return
-            self.code[address] = size, instruction
-            memory = instruction.memory if instruction.kind is Kind.LOAD else None
-            if memory and memory.base == Register(PC):
-                self.literals.add((address + 4 & ~3) + memory.offset)
+            self._instructions[address] = instruction
+            self._sizes[address] = size
+            if instruction.kind is Kind.LOAD:
+                self._note_literal(instruction, address)
             if instruction.flow is not Flow.NEXT:
-                self.exits[address] = list(self._exits(instruction, address + size))
-                # libgcc calls subroutines inside a function: they are blocks, though no edge leads there.
-                reached = [*self.exits[address], *filter(None, [instruction.target])]
-                self.leaders.update(reached)
-                self.pending.extend(reached)
+                self._note_branch(instruction, address, after=address + size)
                 return
 
-    def block_at(self, start: int) -> Block:
-        addresses = [start]
-        end = start + self.code[start][0]
-        while addresses[-1] not in self.exits and end in self.code and end not in self.leaders:
-            addresses.append(end)
-            end += self.code[end][0]
-        return Block(tuple(self.code[address][1] for address in addresses), tuple(addresses), end, self.shift)
+    def _note_literal(self, load: Instruction, address: int) -> None:
+        memory = load.memory
+        if memory and memory.base == Register(PC):
+            aligned_pc = (address + 4) & ~3
+            self._literals.add(aligned_pc + memory.offset)
 
-    def _exits(self, branch: Instruction, after: int) -> Iterator[int]:
-        if branch.flow is Flow.JUMP and branch.target is not None:
-            yield branch.target
-        if branch.flow is Flow.TABLE:
-            yield from self._switch_cases(branch, after)
-        if branch.is_conditional or branch.flow is Flow.CALL:
-            yield after
+    def _note_branch(self, branch: Instruction, address: int, after: int) -> None:
+        target = branch.target
+        flow = branch.flow
+        exits = []
+        if flow is Flow.JUMP and target is not None:
+            exits.append(target)
+        if flow is Flow.TABLE:
+            exits += self._switch_cases(branch, after)
+        if branch.is_conditional or flow is Flow.CALL:
+            exits.append(after)
+        self._exits[address] = exits
+        reached = list(exits)
+        if target:  # libgcc calls subroutines inside a function: they are blocks, though no edge leads there
+            reached.append(target)
+        self._leaders.update(reached)
+        self._pending.extend(reached)
 
     def _switch_cases(self, branch: Instruction, after: int) -> Iterator[int]:
         """Read the table after the branch. It ends where code begins, or at an entry that makes no sense."""
-        entry = struct.Struct({"tbb": "<B", "tbh": "<H"}.get(branch.operation, "<I"))
-        at = after + -after % entry.size
-        limit = self.function.end
-        while at + entry.size <= limit and len(table := self.firmware.bytes_from(at + self.shift)) >= entry.size:
-            (value,) = entry.unpack_from(table)
-            at += entry.size
+        entry = _TABLE_ENTRIES.get(branch.operation, _WORD)
+        padding = -after % entry.size
+        address = after + padding
+        table_end = self._function.end
+        while address + entry.size <= table_end:
+            data = self._firmware.bytes_from(address + self._shift)
+            if len(data) < entry.size:
+                return
+            (value,) = entry.unpack_from(data)
             if branch.kind is Kind.TABLE_BRANCH:
                 case = after + 2 * value
             elif branch.kind is Kind.LOAD:
                 case = value & ~1
-            else:  # clang at -O0 jumps into a run of B.W instructions
-                case = at - entry.size
-                if next(decode(table, case))[2].operation != "b":
-                    return
-            if not self.function.address <= case < self.function.end or (case == after and entry.size < 4):
+            elif _starts_with_jump(data, address):  # clang at -O0 jumps into a run of B.W instructions
+                case = address
+            else:
                 return
-            if case >= at:
-                limit = min(limit, case)
+            is_padding = case == after and entry is not _WORD
+            if is_padding or not self._is_inside(case):
+                return
+            address += entry.size
+            if case >= address:
+                table_end = min(table_end, case)
             yield case
+
+    def _block_at(self, start: int) -> Block:
+        addresses = [start]
+        end = start + self._sizes[start]
+        while addresses[-1] not in self._exits and end in self._instructions and end not in self._leaders:
+            addresses.append(end)
+            end += self._sizes[end]
+        instructions = tuple(self._instructions[address] for address in addresses)
+        return Block(instructions, tuple(addresses), end, self._shift)
+
+    def _is_inside(self, address: int) -> bool:
+        return self._function.address <= address < self._function.end
+
+
+def _starts_with_jump(code: memoryview, address: int) -> bool:
+    _, _, instruction = next(decode(code, address))
+    return instruction.operation == "b"

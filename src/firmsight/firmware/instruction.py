@@ -1,5 +1,6 @@
 """An instruction and its operands."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
@@ -111,7 +112,9 @@ class Instruction:
         if self.operation in ("udf", "trap"):
             return Flow.TRAP
         if self.operation == "bx":
-            return Flow.RETURN if Register(LR) in self.operands else Flow.INDIRECT
+            if Register(LR) in self.operands:
+                return Flow.RETURN
+            return Flow.INDIRECT
         if self.kind is Kind.BRANCH:
             return Flow.JUMP
         if self.kind is Kind.TABLE_BRANCH:
@@ -125,10 +128,13 @@ class Instruction:
     def _flow_of_write_to_pc(self) -> Flow:
         memory = self.memory
         if memory is None:
-            return Flow.RETURN if self.operands[1:] == (Register(LR),) else Flow.TABLE
+            is_move_from_lr = self.operands[1:] == (Register(LR),)
+            return Flow.RETURN if is_move_from_lr else Flow.TABLE
         if memory.base == Register(SP):
             return Flow.RETURN
-        return Flow.TABLE if memory.index else Flow.INDIRECT
+        if memory.index:
+            return Flow.TABLE
+        return Flow.INDIRECT
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +144,7 @@ class Block:
     instructions: tuple[Instruction, ...]
     addresses: tuple[int, ...]
     end: int
-    shift: int = 0  # from where it runs to its origin; see origins.py
+    shift: int = 0  # from where it runs to its origin; see `origin_in`
 
     @property
     def origin(self) -> int:
@@ -146,7 +152,9 @@ class Block:
 
     @property
     def origins(self) -> tuple[int, ...]:
-        return tuple(address + self.shift for address in self.addresses) if self.shift else self.addresses
+        if not self.shift:
+            return self.addresses
+        return tuple(address + self.shift for address in self.addresses)
 
     @property
     def address(self) -> int:
@@ -162,7 +170,9 @@ class Block:
 
     def before(self, address: int) -> "Block | None":
         """The instructions below `address`, if there are any."""
-        count = sum(start < address for start in self.addresses)
-        if count in (0, len(self.addresses)):
-            return self if count else None
-        return Block(self.instructions[:count], self.addresses[:count], self.addresses[count], self.shift)
+        count = bisect_left(self.addresses, address)
+        if count == 0:
+            return None
+        if count == len(self.addresses):
+            return self
+        return Block(self.instructions[:count], self.addresses[:count], end=self.addresses[count], shift=self.shift)

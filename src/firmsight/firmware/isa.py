@@ -1,8 +1,11 @@
 """The Armv7E-M instruction set with FPv5, and what Armv8-M adds to it for non-secure code, as tables."""
 
 from enum import Enum, IntEnum, auto
+from itertools import product
 
-SP, LR, PC = 13, 14, 15
+SP = 13
+LR = 14
+PC = 15
 
 # In the order of their four-bit encoding.
 CONDITIONS = ("eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le")
@@ -59,12 +62,15 @@ class Kind(Enum):
 
 
 def _each(prefixes: str, suffixes: str) -> str:
-    return " ".join(prefix + suffix for prefix in prefixes.split() for suffix in suffixes.split())
+    """Each of the prefixes with each of the suffixes."""
+    return " ".join(prefix + suffix for prefix, suffix in product(prefixes.split(), suffixes.split()))
 
 
 _ACQUIRING = "lda " + _each("lda", "b h ex exb exh")
 _RELEASING = "stl " + _each("stl", "b h ex exb exh")
 _TESTING = "tt ttt tta ttat"
+_CONVERSIONS = _each("vcvt", "r b t a n p m")
+_ROUNDINGS = _each("vrint", "a n p m r x z")
 ARMV8_M_OPERATIONS = f"{_ACQUIRING} {_RELEASING} {_TESTING}".split()
 
 # The first operation of each kind is its most typical one.
@@ -101,10 +107,7 @@ OPERATIONS = {
     Kind.FLOAT_CHAINED: "vmla vmls vnmla vnmls",
     Kind.FLOAT_DIVIDE: "vdiv vsqrt",
     Kind.FLOAT_COMPARE: "vcmp vcmpe",
-    Kind.FLOAT_OTHER: "vneg vabs vcvt vmaxnm vminnm vseleq vselge vselgt vselvs "
-    + _each("vcvt", "r b t a n p m")
-    + " "
-    + _each("vrint", "a n p m r x z"),
+    Kind.FLOAT_OTHER: f"vneg vabs vcvt vmaxnm vminnm vseleq vselge vselgt vselvs {_CONVERSIONS} {_ROUNDINGS}",
     Kind.FLOAT_MOVE: "vmov",
 }
 KIND_OF = {operation: kind for kind, names in OPERATIONS.items() for operation in names.split()}

@@ -1,7 +1,9 @@
 """A function's natural loops, and the ways round each."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from math import ceil
 
 import networkx as nx
 
@@ -22,23 +24,37 @@ class Loop:
 def loops_of(flow: FlowGraph) -> list[Loop]:
     if not flow.blocks:
         return []
-    graph: nx.DiGraph[int] = nx.DiGraph((start, to) for start, targets in flow.successors.items() for to in targets)
-    graph.add_node(flow.function.address)
+    graph = _directed_graph(flow)
     dominators = nx.immediate_dominators(graph, flow.function.address)
-    latches = defaultdict(list)
+    latches = defaultdict(list)  # by header: the blocks that branch back to it
     for source, target in graph.edges:
         if _dominates(target, source, dominators):
             latches[target].append(source)
-    bodies = {header: _body(graph, header, ends) for header, ends in sorted(latches.items())}
-    return [
-        Loop(
+    bodies = {header: _body(graph, header, latches[header]) for header in sorted(latches)}
+    loops = []
+    for header, body in bodies.items():
+        enclosing = [other for other in bodies.values() if header in other]
+        loop = Loop(
             header=flow.blocks[header],
-            blocks=tuple(flow.blocks[start] for start in sorted(body)),
-            depth=sum(header in other for other in bodies.values()),
-            paths=tuple(tuple(flow.blocks[at] for at in path) for path in _paths(graph, header, body)),
+            blocks=_blocks_at(flow, sorted(body)),
+            depth=len(enclosing),
+            paths=tuple(_blocks_at(flow, path) for path in _paths(graph, header, body)),
         )
-        for header, body in bodies.items()
-    ]
+        loops.append(loop)
+    return loops
+
+
+def _directed_graph(flow: FlowGraph) -> "nx.DiGraph[int]":
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    for start, targets in flow.successors.items():
+        for target in targets:
+            graph.add_edge(start, target)
+    graph.add_node(flow.function.address)
+    return graph
+
+
+def _blocks_at(flow: FlowGraph, starts: Iterable[int]) -> tuple[Block, ...]:
+    return tuple(flow.blocks[start] for start in starts)
 
 
 def _dominates(header: int, node: int, dominators: dict[int, int]) -> bool:
@@ -48,7 +64,8 @@ def _dominates(header: int, node: int, dominators: dict[int, int]) -> bool:
 
 
 def _body(graph: "nx.DiGraph[int]", header: int, latches: list[int]) -> set[int]:
-    body, pending = {header}, list(latches)
+    body = {header}
+    pending = list(latches)
     while pending:
         node = pending.pop()
         if node not in body:
@@ -60,15 +77,26 @@ def _body(graph: "nx.DiGraph[int]", header: int, latches: list[int]) -> set[int]
 def _paths(graph: "nx.DiGraph[int]", header: int, body: set[int]) -> list[list[int]]:
     """Their number can grow exponentially, so take the shortest path through each block that is not yet on one."""
     inside = graph.subgraph(body)
-    outward, homeward = nx.shortest_path(inside, source=header), nx.shortest_path(inside, target=header)
+    from_header = nx.shortest_path(inside, source=header)
+    to_header = nx.shortest_path(inside, target=header)
     # A path for each edge that closes the loop, or else a short cut past a block would be missed.
-    ways = [outward[source] + homeward[target][:-1] for source, target in inside.edges if source in outward]
+    candidates = []
+    for source, target in inside.edges:
+        if source in from_header:
+            candidates.append(from_header[source] + to_header[target][:-1])
     paths: list[list[int]] = []
     covered: set[tuple[int, int]] = set()
-    for way in sorted(ways, key=len):
-        edges = set(zip(way, [*way[1:], header], strict=True))
-        if len(set(way)) == len(way) and not edges <= covered:
-            paths.append(way)
+    for path in sorted(candidates, key=len):
+        edges = set(zip(path, [*path[1:], header], strict=True))
+        is_simple = len(set(path)) == len(path)
+        if is_simple and not edges <= covered:
+            paths.append(path)
             covered |= edges
-    step = -(-len(paths) // MOST_PATHS)
-    return paths[::-step][::-1]
+    return _thinned(paths)
+
+
+def _thinned(paths: list[list[int]]) -> list[list[int]]:
+    """At most MOST_PATHS, evenly spaced, with the longest among them."""
+    step = ceil(len(paths) / MOST_PATHS)
+    longest_first = paths[::-step]
+    return longest_first[::-1]

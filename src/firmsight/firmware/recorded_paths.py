@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\|//[^/]")  # a drive, or a share on a server
-_LONG_PATH_PREFIX = re.compile(r"^//\?/(UNC/)?", re.IGNORECASE)
+_LONG_PATH_PREFIX = re.compile(r"//\?/(?P<share>UNC/)?", re.IGNORECASE)
 
 
 def is_windows_path(path: str) -> bool:
@@ -20,7 +20,7 @@ def joined_path(*parts: str) -> str:
     """With forward slashes. Each part starts from the one before, unless it is absolute on any system."""
     path = ""
     for recorded in parts:
-        part = _LONG_PATH_PREFIX.sub(lambda prefix: "//" if prefix[1] else "", recorded.replace("\\", "/"))
+        part = _without_long_path_prefix(recorded.replace("\\", "/"))
         if is_windows_path(part):
             path = part
         elif recorded.startswith("\\"):  # the root of the same drive
@@ -55,3 +55,13 @@ def on_this_computer(path: str) -> Path | None:
     if drive.endswith(":"):
         return in_any_case(Path("/mnt"), [drive[0].lower(), *parts])
     return None
+
+
+def _without_long_path_prefix(path: str) -> str:
+    prefix = _LONG_PATH_PREFIX.match(path)
+    if prefix is None:
+        return path
+    rest = path[prefix.end() :]
+    if prefix["share"]:
+        return f"//{rest}"
+    return rest

@@ -2,8 +2,12 @@
 
 import re
 
-from firmsight.firmware.symbols import DEFAULT_HANDLER
-
+# What start-up files call the handler that takes the place of every missing one.
+_DEFAULT_HANDLER = re.compile(
+    r"(?:\w*_|int)?(?:default|dummy|unhandled|unused|blocking)_?(?:user_)?"
+    r"(?:handler|isr|irq|exception|interrupt(?:_vector)?)_*",
+    re.IGNORECASE,
+)
 # Start-up files, vendors' libraries, RTOSs and C and Rust libraries call these when all is lost.
 _ERROR_HANDLER = re.compile(
     r"_*abort|(?:.*(?:_|::))?(?:"
@@ -18,8 +22,12 @@ _TASK_WRAPPER = re.compile(r".*(thread_?(shell_)?entry|task_?wrapper|_thunk|bg_t
 _MAIN_LOOP = re.compile(r"main|idle|loop|^sub_|^reset$", re.IGNORECASE)
 
 
+def is_default_handler(name: str) -> bool:
+    return bool(_DEFAULT_HANDLER.fullmatch(name))
+
+
 def is_error_handler(name: str) -> bool:
-    return bool(_ERROR_HANDLER.fullmatch(name) or DEFAULT_HANDLER.fullmatch(name))
+    return bool(_ERROR_HANDLER.fullmatch(name)) or is_default_handler(name)
 
 
 def is_idle_task(name: str) -> bool:

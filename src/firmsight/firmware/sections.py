@@ -24,7 +24,7 @@ class Section:
     executable: bool
     is_copied: bool = False  # into place, by the start-up code
     is_stored_copy: bool = False  # of another section
-    image: int = 0  # as in origins.py
+    image: int = 0  # see `origin_in`
 
     @property
     def origin(self) -> int:
@@ -48,31 +48,47 @@ class Section:
 def bytes_from(sections: Iterable[Section], origin: int) -> memoryview:
     """The file's bytes from `origin` to the end of its section; empty if it has none there."""
     for section in sections:
-        if 0 <= (offset := origin - section.origin) < len(section.data):
+        offset = origin - section.origin
+        if 0 <= offset < len(section.data):
             return memoryview(section.data)[offset:]
     return memoryview(b"")
 
 
-def joined(sections: Iterable[Section]) -> tuple[Section, ...]:
-    """With neighbours of one kind made one. Some linker scripts leave a section for each function."""
-    runs: list[list[Section]] = []
+def merge_neighbours(sections: Iterable[Section]) -> tuple[Section, ...]:
+    """Make neighbours of one kind one section. Some linker scripts leave a section for each function."""
+    groups: list[list[Section]] = []
     for section in sorted(sections, key=lambda each: each.origin):
-        last = runs[-1][-1] if runs else None
-        if last and _kind(last) == _kind(section) and 0 <= section.address - last.end < _WIDEST_PADDING:
-            runs[-1].append(section)
+        if groups and _continues(groups[-1][-1], section):
+            groups[-1].append(section)
         else:
-            runs.append([section])
-    return tuple(map(_as_one, runs))
+            groups.append([section])
+    return tuple(_merged(group) for group in groups)
+
+
+def _continues(before: Section, section: Section) -> bool:
+    return _kind(before) == _kind(section) and 0 <= section.address - before.end < _WIDEST_PADDING
 
 
 def _kind(section: Section) -> tuple[int, ...]:
-    contents = (section.writable, section.holds_variables, section.is_cleared, bool(section.data))
-    return *contents, section.is_copied, section.is_stored_copy, section.image
+    return (
+        section.writable,
+        section.holds_variables,
+        section.is_cleared,
+        bool(section.data),
+        section.is_copied,
+        section.is_stored_copy,
+        section.image,
+    )
 
 
-def _as_one(run: list[Section]) -> Section:
-    first, size = run[0], run[-1].end - run[0].address
-    data = bytearray(size if first.data else 0)
-    for each in run:
-        data[each.address - first.address : each.end - first.address] = each.data
-    return replace(first, size=size, data=bytes(data), executable=any(each.executable for each in run))
+def _merged(group: list[Section]) -> Section:
+    first = group[0]
+    size = group[-1].end - first.address
+    data = bytearray()
+    if first.data:
+        data = bytearray(size)
+        for section in group:
+            offset = section.address - first.address
+            data[offset : offset + section.size] = section.data
+    executable = any(section.executable for section in group)
+    return replace(first, size=size, data=bytes(data), executable=executable)

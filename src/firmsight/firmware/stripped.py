@@ -7,63 +7,94 @@ from numpy.typing import NDArray
 
 from firmsight.firmware.sections import Section
 from firmsight.firmware.symbols import Symbol
-from firmsight.firmware.vectors import Vectors, every_table
+from firmsight.firmware.vectors import VectorTable, every_table
 
-RESET = "reset"
-_PUSH_LR, _WIDE_PUSH = 0xB5, 0xE92D
+_Addresses = NDArray[np.int64]
+
+_PUSH_LR = 0xB5  # the top byte of a 16-bit PUSH that includes LR
+_WIDE_PUSH = 0xE92D  # the first halfword of a 32-bit one
+# The top five bits of each halfword of a BL of at most 4 MB. The other eleven hold half of its offset.
+_BL_FIRST = 0b11110
+_BL_SECOND = 0b11111
+_BL_SIGN = 1 << 22
 
 
-def found_functions(
-    sections: Sequence[Section], vectors: Vectors | None, entries: Sequence[int] = ()
+def find_functions(
+    sections: Sequence[Section], vectors: VectorTable | None, entries: Sequence[int] = ()
 ) -> Iterator[Symbol]:
     """Take `entries`, and whatever a vector or a BL points to, for a function, and name it after its address.
 
     `vectors` are those from which the chip starts. Any other table is that of a further program.
     """
     code = [each for each in sections if each.executable and each.data]
-    further = [each for each in every_table(sections) if not vectors or each.reset != vectors.reset]
-    tables = [*filter(None, [vectors]), *further]
-    handlers = [handler for table in tables for handler in (table.reset, *filter(None, table.handlers))]
-    known = np.array([*entries, *handlers], np.int64)
-    called = np.unique(np.concatenate([known, *map(_call_targets, code)]))
-    words = np.concatenate([known, *(np.frombuffer(each.data, "<u4", len(each.data) // 4) for each in sections)])
-    pointers = np.unique(words[words % 2 == 1]) - 1
+    reset = vectors.reset if vectors else None
+    further_tables = [each for each in every_table(sections) if each.reset != reset]
+    further_resets = {each.reset for each in further_tables}
+    known = np.array([*entries, *_handlers([vectors, *further_tables])], np.int64)
+    call_targets = [_call_targets(section) for section in code]
+    called = np.unique(np.concatenate([known, *call_targets]))
+    pointers = _code_pointers(sections, known)
     for section in code:
-        for start in np.union1d(_inside(section, called), _prologues(section, _inside(section, pointers))).tolist():
-            name = RESET if vectors and start == vectors.reset else f"sub_{start:x}"
+        prologues = _prologues(section, _inside(section, pointers))
+        for start in np.union1d(_inside(section, called), prologues).tolist():
             yield Symbol(
-                name,
-                start,
+                name="reset" if start == reset else f"sub_{start:x}",
+                address=start,
                 size=0,
                 is_code=True,
                 is_function=True,
                 is_global=True,
                 section_end=section.end,
                 image=section.image,
-                starts_program=any(start == each.reset for each in further),
+                starts_program=start in further_resets,
             )
 
 
-def _inside(section: Section, addresses: NDArray[np.int64]) -> NDArray[np.int64]:
-    return addresses[np.searchsorted(addresses, section.address) : np.searchsorted(addresses, section.end - 1)]
+def _handlers(tables: Sequence[VectorTable | None]) -> list[int]:
+    handlers = []
+    for table in tables:
+        if table:
+            handlers.append(table.reset)
+            handlers += [handler for handler in table.handlers if handler]
+    return handlers
+
+
+def _code_pointers(sections: Sequence[Section], known: _Addresses) -> _Addresses:
+    """Where each word that has the Thumb bit would point, in order."""
+    contents = [np.frombuffer(each.data, "<u4", count=len(each.data) // 4) for each in sections]
+    words = np.concatenate([known, *contents])
+    pointers: _Addresses = np.unique(words[words % 2 == 1]) - 1
+    return pointers
+
+
+def _inside(section: Section, addresses: _Addresses) -> _Addresses:
+    """The addresses must be in order."""
+    first = np.searchsorted(addresses, section.address)
+    stop = np.searchsorted(addresses, section.end - 1)
+    return addresses[first:stop]
 
 
 def _halfwords(section: Section) -> NDArray[np.uint16]:
-    return np.frombuffer(section.data, "<u2", len(section.data) // 2)
+    return np.frombuffer(section.data, "<u2", count=len(section.data) // 2)
 
 
-def _prologues(section: Section, pointers: NDArray[np.int64]) -> NDArray[np.int64]:
+def _prologues(section: Section, pointers: _Addresses) -> _Addresses:
     """Tasks and callbacks are reached through pointers alone. Those that lead to a PUSH are believed."""
     first = _halfwords(section)[(pointers - section.address) // 2]
-    prologues: NDArray[np.int64] = pointers[(first >> 8 == _PUSH_LR) | (first == _WIDE_PUSH)]
+    is_push = (first >> 8 == _PUSH_LR) | (first == _WIDE_PUSH)
+    prologues: _Addresses = pointers[is_push]
     return prologues
 
 
-def _call_targets(section: Section) -> NDArray[np.int64]:
+def _call_targets(section: Section) -> _Addresses:
     """Of each pair of halfwords that reads as a BL of at most 4 MB."""
     halfwords = _halfwords(section)
-    places = np.flatnonzero((halfwords[:-1] >> 11 == 0b11110) & (halfwords[1:] >> 11 == 0b11111))
-    high, low = (halfwords[places + at].astype(np.int64) & 0x7FF for at in (0, 1))
-    offsets = ((high << 12 | low << 1) ^ 1 << 22) - (1 << 22)
-    targets: NDArray[np.int64] = section.address + 2 * places + 4 + offsets
+    is_call = (halfwords[:-1] >> 11 == _BL_FIRST) & (halfwords[1:] >> 11 == _BL_SECOND)
+    calls = np.flatnonzero(is_call)
+    high = halfwords[calls].astype(np.int64) & 0x7FF
+    low = halfwords[calls + 1].astype(np.int64) & 0x7FF
+    unsigned = (high << 12) | (low << 1)
+    offsets = (unsigned ^ _BL_SIGN) - _BL_SIGN
+    pc = section.address + 2 * calls + 4
+    targets: _Addresses = pc + offsets
     return targets

@@ -4,31 +4,30 @@ import copy
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from pydemumble import demangle
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.origins import NO_IMAGE, origin_in
+from firmsight.firmware.origins import ADDRESS_SPACE, NO_IMAGE, origin_in
+from firmsight.firmware.roles import is_default_handler
 from firmsight.option_names import option
 
 _BACK_REFERENCE = re.compile(r"S[\dA-Z]*_|B[\da-zA-Z]{0,2}_")
 _MOST_BACK_REFERENCES = 40  # each can double the length of the readable name
 _PARAMETERS = re.compile(r"(?<!operator)\((?!anonymous namespace)")
 _RESULT_TYPE = re.compile(r"^[^<(]* ")
-_FOUND_NAME = re.compile(r"sub_([\da-f]{1,8})")  # of a function that has no symbol
-_BLOB_START = re.compile(r"(_binary_.*)_start")  # as objcopy and the linker mark a file that they embed
+_MADE_UP_NAME = re.compile(r"sub_(?P<address>[\da-f]{1,8})")  # of a function that has no symbol
+_BLOB_START = re.compile(r"(?P<stem>_binary_.*)_start")  # as objcopy and the linker mark a file that they embed
 _LEAST_BLOB = 64  # bytes; fewer may be instructions that were written as numbers
 _SMALL_FUNCTION = 16  # bytes
 
-# What start-up files call the handler that stands in for every missing one.
-DEFAULT_HANDLER = re.compile(
-    r"(?:\w*_|int)?(?:default|dummy|unhandled|unused|blocking)_?(?:user_)?"
-    r"(?:handler|isr|irq|exception|interrupt(?:_vector)?)_*",
-    re.IGNORECASE,
-)
+# Arm's mapping symbols say where Thumb code and data begin inside a section.
+_THUMB_MAPPING = "$t"
+_DATA_MAPPING = "$d"
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Symbol:
     is_global: bool
     section_end: int
     is_weak: bool = False
-    image: int = 0  # as in origins.py
+    image: int = 0  # see `origin_in`
     file: str = ""  # the source or object file of a local symbol
     starts_program: bool = False  # it is the reset handler of a further program
     scope: str = ""  # the file of a further program, if an earlier one has this name too
@@ -60,7 +59,28 @@ class Symbol:
         label = self.name
         if label.startswith(("_Z", "_R")) and len(_BACK_REFERENCE.findall(label)) <= _MOST_BACK_REFERENCES:
             label = str(demangle(label)) or label
-        return f"{self.scope}::{label}" if self.scope else label
+        if self.scope:
+            return f"{self.scope}::{label}"
+        return label
+
+
+class _Mapping(NamedTuple):
+    """What follows a mapping symbol, up to the next."""
+
+    origin: int
+    is_data: bool
+
+
+class _Rank(NamedTuple):
+    """Of several names for one function, the least is the one that it was written under."""
+
+    only_marks_place: bool
+    is_weak: bool
+    is_no_default_handler: bool
+    has_no_type: bool
+    is_local: bool
+    underscores: int
+    name: str
 
 
 class Symbols:
@@ -72,15 +92,17 @@ class Symbols:
         self._file_name = file_name
         self._others: list[tuple[str, Symbols]] = []  # each with the name of its file
         self._by_name: dict[str, list[Symbol]] = {}
-        self._mark_symbols: dict[int, tuple[int, Symbol]] = {}  # by origin, each with its place in the table
-        for order, symbol in enumerate(self.all):
-            # Arm's mapping symbols say where Thumb code ($t) and data ($d) begin inside a section.
-            if symbol.name[:2] in ("$t", "$d"):
-                self._mark_symbols[symbol.origin] = order, symbol
+        self._mapping_symbols: dict[int, int] = {}  # by origin, the index of each in `all`
+        for index, symbol in enumerate(self.all):
+            if symbol.name.startswith((_THUMB_MAPPING, _DATA_MAPPING)):
+                self._mapping_symbols[symbol.origin] = index
             else:
                 self._by_name.setdefault(symbol.name, []).append(symbol)
-        self._marks = sorted((origin, mark.name[1] == "d") for origin, (_, mark) in self._mark_symbols.items())
-        self.functions = _functions(symbol for named in self._by_name.values() for symbol in named)
+        self._mappings = [
+            _Mapping(origin, self.all[index].name.startswith(_DATA_MAPPING))
+            for origin, index in sorted(self._mapping_symbols.items())
+        ]
+        self.functions = _functions(self._named_symbols())
         self._every_function = self.functions
         self._starts = [function.origin for function in self.functions]
 
@@ -93,7 +115,7 @@ class Symbols:
         self._others = [*self._others, (name, other)]
         self._every_function = [*self._every_function, *other.functions]
         self._starts = [*self._starts, *other._starts]
-        self._marks = [*self._marks, *other._marks]
+        self._mappings = [*self._mappings, *other._mappings]
 
     def has(self, name: str) -> bool:
         return name in self._by_name or any(other.has(name) for _, other in self._others)
@@ -104,28 +126,18 @@ class Symbols:
 
     def get(self, name: str) -> Symbol | None:
         """The one symbol of this name. A global one hides static ones."""
-        return self._only(self._by_name.get(name, []))
+        return _only(self._by_name.get(name, []))
 
     def find(self, name: str) -> Symbol | None:
         """As `get`, but it also goes by a C++ or Rust name, with or without the parameters."""
-        found = self.get(name) or self._only(self._labelled(name))
+        found = self.get(name) or _only(self._with_label(name))
         if found or name in self._by_name:
             return found
-        in_others = (other.find(name.removeprefix(f"{file}::")) for file, other in self._others)
-        return next(filter(None, in_others), None)
-
-    def _labelled(self, name: str) -> list[Symbol]:
-        wanted = name.replace(" ", "")
-        word = max(re.findall(r"\w+", _PARAMETERS.split(name)[0]), key=len, default="")
-        likely = (each for other, named in self._by_name.items() if word in other for each in named)
-        return [
-            each for each in likely if each.label != each.name and wanted in _spellings(replace(each, scope="").label)
-        ]
-
-    @staticmethod
-    def _only(named: list[Symbol]) -> Symbol | None:
-        visible = [symbol for symbol in named if symbol.is_global] or named
-        return visible[0] if len({symbol.origin for symbol in visible}) == 1 else None
+        for file, other in self._others:
+            found = other.find(name.removeprefix(f"{file}::"))
+            if found:
+                return found
+        return None
 
     def require(self, name: str) -> Symbol:
         symbol = self.find(name)
@@ -135,28 +147,28 @@ class Symbols:
 
     def require_function(self, name: str) -> Symbol:
         symbol = self.find(name)
-        if symbol is None or not symbol.is_code:
-            for file, other in self._others:
-                if name.startswith(f"{file}::"):
-                    return other.require_function(name.removeprefix(f"{file}::"))
-            names = [function.name for function in self.functions]
-            advice = f"Name one with {option('--call')}." if name == "main" else "If it was inlined, mark it noinline."
-            raise self._missing("function", name, names, advice)
-        return symbol
+        if symbol and symbol.is_code:
+            return symbol
+        for file, other in self._others:
+            if name.startswith(f"{file}::"):
+                return other.require_function(name.removeprefix(f"{file}::"))
+        advice = "If it was inlined, mark it noinline."
+        if name == "main":
+            advice = f"Name one with {option('--call')}."
+        raise self._missing("function", name, [function.name for function in self.functions], advice)
 
     def code_origin(self, place: int | str) -> int:
         """Of a function, a label, or a number as C would spell it. Without the Thumb bit."""
         try:
             address = int(str(place), 0)
         except ValueError:
-            name = str(place).strip()
-            if (found := _FOUND_NAME.fullmatch(name)) and not self.find(name):  # only a run finds those of a blob
-                return origin_in(NO_IMAGE, int(found[1], 16) & ~1)
-            return self.require_function(name).origin
-        if not 0 <= address < 1 << 32:
+            return self._origin_of_name(str(place).strip())
+        if not 0 <= address < ADDRESS_SPACE:
             raise FirmsightError(f"{place} is no 32-bit address.")
         address &= ~1
-        return address if self.function_at(address) and not self.blob_at(address) else origin_in(NO_IMAGE, address)
+        if self.function_at(address) and not self.blob_at(address):
+            return address
+        return origin_in(NO_IMAGE, address)
 
     def function_at(self, origin: int) -> Symbol | None:
         index = bisect_right(self._starts, origin) - 1
@@ -170,67 +182,132 @@ class Symbols:
 
     def variable_at(self, address: int) -> str | None:
         """Its name, with any offset."""
-        variables = (each for named in self._by_name.values() for each in named if not each.is_code)
-        found = next((each for each in variables if each.address <= address < each.end), None)
-        return f"{found.label}+{address - found.address}".removesuffix("+0") if found else None
+        for symbol in self._named_symbols():
+            if not symbol.is_code and symbol.address <= address < symbol.end:
+                return f"{symbol.label}+{address - symbol.address}".removesuffix("+0")
+        return None
 
     def function_from(self, label: Symbol) -> Symbol:
         """The code from this label to the end of the function that holds it, or else of its section."""
         holder = self.function_at(label.origin)
-        return replace(label, size=(holder.end if holder else label.section_end) - label.address)
+        end = holder.end if holder else label.section_end
+        return replace(label, size=end - label.address)
 
     def is_data(self, origin: int) -> bool:
         """Whether the mapping symbols put a literal pool or a table here."""
-        index = bisect_right(self._marks, (origin, True)) - 1
-        return index >= 0 and self._marks[index][1]
+        index = self._mapping_index(origin)
+        return index >= 0 and self._mappings[index].is_data
 
     def blob_at(self, origin: int) -> range | None:
-        """The stretch of data that holds this origin, if it could be an embedded program. No symbol names its code."""
+        """The run of data that holds this origin, if it could be an embedded program. No symbol names its code."""
         for blob in self._embedded_files:
             if origin in blob:
                 return blob
         if not self.is_data(origin):
             return None
-        index = bisect_right(self._marks, (origin, True))
-        stop = self._marks[index][0] if index < len(self._marks) else origin_in(NO_IMAGE, 0)
-        data = range(self._marks[index - 1][0], stop)
+        index = self._mapping_index(origin)
+        stop = origin_in(NO_IMAGE, 0)
+        if index + 1 < len(self._mappings):
+            stop = self._mappings[index + 1].origin
+        data = range(self._mappings[index].origin, stop)
         function = self.function_at(origin)
-        lacks_marks = function is not None and function.is_function and function.origin >= data.start
-        return None if lacks_marks or len(data) < _LEAST_BLOB else data
+        lacks_mapping_symbol = function is not None and function.is_function and function.origin >= data.start
+        if lacks_mapping_symbol or len(data) < _LEAST_BLOB:
+            return None
+        return data
 
-    def file_of_mark(self, origin: int) -> str:
+    def mapping_symbol_file(self, origin: int) -> str:
         """Each object file's part of a section starts with a mapping symbol."""
-        return self._mark_symbols[origin][1].file if origin in self._mark_symbols else ""
+        if origin not in self._mapping_symbols:
+            return ""
+        return self.all[self._mapping_symbols[origin]].file
 
-    def mark_order(self, origin: int) -> int:
-        return self._mark_symbols[origin][0] if origin in self._mark_symbols else len(self.all)
+    def mapping_symbol_order(self, origin: int) -> int:
+        """Its place in the symbol table. Where there is none, a place after the last."""
+        return self._mapping_symbols.get(origin, len(self.all))
+
+    def _mapping_index(self, origin: int) -> int:
+        """Of the last mapping that starts at or before this origin; -1 if none does."""
+        return bisect_right(self._mappings, (origin, True)) - 1
+
+    def _named_symbols(self) -> Iterator[Symbol]:
+        for symbols in self._by_name.values():
+            yield from symbols
+
+    def _with_label(self, label: str) -> list[Symbol]:
+        """Demangling is slow, so only names that hold the label's longest word are tried."""
+        words = re.findall(r"\w+", _without_parameters(label))
+        longest_word = max(words, key=len, default="")
+        wanted = label.replace(" ", "")
+        found = []
+        for name, symbols in self._by_name.items():
+            if longest_word in name:
+                found += [each for each in symbols if each.label != name and wanted in _spellings(each)]
+        return found
+
+    def _origin_of_name(self, name: str) -> int:
+        made_up = _MADE_UP_NAME.fullmatch(name)
+        if made_up and not self.find(name):  # only a run finds the functions of a blob
+            return origin_in(NO_IMAGE, int(made_up["address"], 16) & ~1)
+        return self.require_function(name).origin
 
     @cached_property
     def _embedded_files(self) -> list[range]:
-        matches = filter(None, map(_BLOB_START.fullmatch, self._by_name))
-        ends = ((self.get(each[0]), self.get(f"{each[1]}_end")) for each in matches)
-        return [range(start.origin, start.origin + end.address - start.address) for start, end in ends if start and end]
+        files = []
+        for name in self._by_name:
+            match = _BLOB_START.fullmatch(name)
+            if match is None:
+                continue
+            start = self.get(name)
+            end = self.get(f"{match['stem']}_end")
+            if start and end:
+                size = end.address - start.address
+                files.append(range(start.origin, start.origin + size))
+        return files
 
     def _missing(self, noun: str, name: str, names: list[str], advice: str) -> FirmsightError:
         if self.is_stripped or not self._by_name:
             return FirmsightError(f"{self._file_name} is stripped, so '{name}' cannot be found. Keep its symbols.")
         if name in self._by_name and not self.get(name):
             return FirmsightError(f"{self._file_name} has several static symbols called '{name}'. Rename one.")
-        if len(overloads := sorted({each.label for each in self._labelled(name)})) > 1:
+        overloads = sorted({each.label for each in self._with_label(name)})
+        if len(overloads) > 1:
             return FirmsightError(f"{self._file_name} has several of '{name}'. Name one: {'; '.join(overloads[:5])}.")
-        # Compilers rename a specialised function (fir.constprop.0), and C++ mangles it (_Z3firv).
-        mangled = "".join(f"{len(part)}{part}" for part in name.split("::"))
-        renamed = [other for other in names if other.startswith(f"{name}.") or mangled in other]
-        close = renamed or difflib.get_close_matches(name, names, n=1)
-        close = close or [other for other in names if other.startswith(name)]
-        hint = f" Did you mean '{self._by_name[close[0]][0].label}'?" if close else ""
-        return FirmsightError(f"{self._file_name} has no {noun} '{name}'.{hint} {advice}")
+        similar = _similar_names(name, names)
+        if similar:
+            likeliest = self._by_name[similar[0]][0]
+            advice = f"Did you mean '{likeliest.label}'? {advice}"
+        return FirmsightError(f"{self._file_name} has no {noun} '{name}'. {advice}")
 
 
-def _spellings(label: str) -> set[str]:
-    """With or without its parameters, and a template's result type; all without spaces."""
-    forms = (label, _RESULT_TYPE.sub("", label))
-    return {each.replace(" ", "") for form in forms for each in (form, _PARAMETERS.split(form)[0])}
+def _only(symbols: list[Symbol]) -> Symbol | None:
+    visible = [symbol for symbol in symbols if symbol.is_global] or symbols
+    origins = {symbol.origin for symbol in visible}
+    if len(origins) != 1:
+        return None
+    return visible[0]
+
+
+def _similar_names(name: str, names: list[str]) -> list[str]:
+    # Compilers rename a specialised function (fir.constprop.0), and C++ mangles it (_Z3firv).
+    mangled = "".join(f"{len(part)}{part}" for part in name.split("::"))
+    renamed = [other for other in names if other.startswith(f"{name}.") or mangled in other]
+    longer = [other for other in names if other.startswith(name)]
+    return renamed or difflib.get_close_matches(name, names, n=1) or longer
+
+
+def _spellings(symbol: Symbol) -> set[str]:
+    """Its label with or without its parameters, and a template's result type; all without spaces."""
+    label = replace(symbol, scope="").label
+    spellings = set()
+    for form in (label, _RESULT_TYPE.sub("", label)):
+        spellings.add(form.replace(" ", ""))
+        spellings.add(_without_parameters(form).replace(" ", ""))
+    return spellings
+
+
+def _without_parameters(label: str) -> str:
+    return _PARAMETERS.split(label)[0]
 
 
 def _functions(symbols: Iterable[Symbol]) -> list[Symbol]:
@@ -239,37 +316,39 @@ def _functions(symbols: Iterable[Symbol]) -> list[Symbol]:
     code = [symbol for symbol in code if not symbol.name.startswith("??")]  # IAR's labels inside functions
     # Hand-written assembly often has only a global label, with no type and no size.
     starts = {symbol.origin for symbol in code if symbol.is_function or symbol.is_global}
-    names: dict[int, list[Symbol]] = {origin: [] for origin in sorted(starts)}
+    aliases_at: dict[int, list[Symbol]] = {origin: [] for origin in sorted(starts)}
     for symbol in code:
-        if symbol.origin in names:
-            names[symbol.origin].append(symbol)
+        if symbol.origin in aliases_at:
+            aliases_at[symbol.origin].append(symbol)
     functions: list[Symbol] = []
-    for origin, aliases in names.items():
-        if functions and origin - functions[-1].origin < functions[-1].size:
-            functions[-1] = replace(functions[-1], size=origin - functions[-1].origin)
+    for origin, aliases in aliases_at.items():
+        if functions:
+            room = origin - functions[-1].origin
+            if functions[-1].size > room:
+                functions[-1] = replace(functions[-1], size=room)
         functions.append(_function_named(aliases))
     return functions
 
 
 def _function_named(aliases: list[Symbol]) -> Symbol:
     """The function that several names at one address stand for."""
-    best = aliases[0] if len(aliases) == 1 else min(aliases, key=_rank)
+    best = aliases[0]
+    if len(aliases) > 1:
+        best = min(aliases, key=_rank)
     size = best.size or max(alias.size for alias in aliases) or best.section_end - best.address
     return replace(best, size=size, is_function=any(alias.is_function for alias in aliases))
 
 
-def _rank(symbol: Symbol) -> tuple[bool, bool, bool, bool, bool, int, str]:
-    """The least is the name that the code was written under."""
+def _rank(symbol: Symbol) -> _Rank:
     # Arm's start-up files make the default handler weak too, and a linker script's aliases of it are strong.
-    is_default_handler = DEFAULT_HANDLER.fullmatch(symbol.name) is not None
-    # A label such as _stext marks a place. ST's Default_Handler has no type either, but it has a size.
-    is_marker = not (symbol.is_function or symbol.size or is_default_handler)
-    return (
-        is_marker,
-        symbol.is_weak,
-        not is_default_handler,
-        not symbol.is_function,
-        not symbol.is_global,
-        symbol.name.count("_"),
-        symbol.name,
+    is_default = is_default_handler(symbol.name)
+    return _Rank(
+        # As _stext does. ST's Default_Handler has no type either, but it has a size.
+        only_marks_place=not (symbol.is_function or symbol.size or is_default),
+        is_weak=symbol.is_weak,
+        is_no_default_handler=not is_default,
+        has_no_type=not symbol.is_function,
+        is_local=not symbol.is_global,
+        underscores=symbol.name.count("_"),
+        name=symbol.name,
     )

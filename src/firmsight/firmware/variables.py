@@ -7,8 +7,18 @@ from typing import Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 
-from firmsight.firmware.debug_data import MissingDebugFileError
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.debug.entries import (
+    DW_ATE_BOOLEAN,
+    DW_ATE_COMPLEX_FLOAT,
+    DW_ATE_FLOAT,
+    DW_ATE_SIGNED,
+    DW_ATE_SIGNED_CHAR,
+    POINTER_TAGS,
+    STRUCT_TAGS,
+    attribute,
+)
+from firmsight.firmware.debug_data import MissingDebugFileError, text_of
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
 
 BIT_FIELD = "bit field"  # among the scalars of a struct
@@ -16,10 +26,14 @@ BIT_FIELD = "bit field"  # among the scalars of a struct
 _DW_OP_ADDR = 0x03
 _DW_OP_ADDRX = 0xA1
 _DW_OP_GNU_ADDR_INDEX = 0xFB
-_DW_ATE_COMPLEX_FLOAT = 3
-_KINDS = {2: "b", _DW_ATE_COMPLEX_FLOAT: "f", 4: "f", 5: "i", 6: "i"}  # by DW_AT_encoding; the rest are unsigned
-_STRUCT_TAGS = ("DW_TAG_structure_type", "DW_TAG_union_type", "DW_TAG_class_type")
-_POINTER_TAGS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
+# NumPy's letter for each DW_AT_encoding. The rest are unsigned.
+_NUMPY_KINDS = {
+    DW_ATE_BOOLEAN: "b",
+    DW_ATE_COMPLEX_FLOAT: "f",
+    DW_ATE_FLOAT: "f",
+    DW_ATE_SIGNED: "i",
+    DW_ATE_SIGNED_CHAR: "i",
+}
 _FUNCTION_TAGS = ("DW_TAG_subprogram", "DW_TAG_lexical_block")
 
 
@@ -47,7 +61,6 @@ def element_type(firmware: Firmware, variable: Symbol) -> ElementType | None:
     if debug is None:
         return None
     missing_file = debug.missing_file
-    is_in_function = "." in variable.name or variable.name.startswith("_ZZ")
     location = bytes([_DW_OP_ADDR]) + variable.address.to_bytes(4, "little")
     with suppress(Exception):  # pyelftools can raise anything
         for unit in debug.dwarf.iter_CUs():
@@ -60,14 +73,21 @@ def element_type(firmware: Firmware, variable: Symbol) -> ElementType | None:
             except MissingDebugFileError as error:
                 missing_file = str(error)
                 continue
-            for entry in _variables(scope, is_in_function):
-                if _address(entry) != variable.address:
-                    continue
-                element = _element(_declared_type(entry))
-                if variable.size % element.size == 0:  # --gc-sections leaves removed variables at address 0
-                    return element
+            element = _element_in(scope, variable)
+            if element:
+                return element
     if missing_file:
         raise MissingDebugFileError(missing_file)
+    return None
+
+
+def _element_in(scope: Any, variable: Symbol) -> ElementType | None:
+    is_in_function = "." in variable.name or variable.name.startswith("_ZZ")  # as C and C++ name a static local
+    for entry in _variables(scope, is_in_function):
+        if _address(entry) == variable.address:
+            element = _element(_declared_type(entry))
+            if variable.size % element.size == 0:  # --gc-sections leaves removed variables at address 0
+                return element
     return None
 
 
@@ -100,34 +120,38 @@ def _address(variable: Any) -> int | None:
 
 def _declared_type(entry: Any) -> Any:
     while "DW_AT_type" not in entry.attributes:
-        link = "DW_AT_specification" if "DW_AT_specification" in entry.attributes else "DW_AT_abstract_origin"
-        entry = entry.get_DIE_from_attribute(link)
+        if "DW_AT_specification" in entry.attributes:
+            entry = entry.get_DIE_from_attribute("DW_AT_specification")
+        else:
+            entry = entry.get_DIE_from_attribute("DW_AT_abstract_origin")
     return entry.get_DIE_from_attribute("DW_AT_type")
 
 
 def _element(entry: Any) -> ElementType:
-    if entry.tag in _POINTER_TAGS:
+    if entry.tag in POINTER_TAGS:
         return ElementType(frozenset(["u4"]), 4)
     if "DW_AT_type" in entry.attributes:  # an array, a typedef, a qualifier, or an enum with its integer type
         return _element(entry.get_DIE_from_attribute("DW_AT_type"))
     size = entry.attributes["DW_AT_byte_size"].value
-    if entry.tag in _STRUCT_TAGS:
+    if entry.tag in STRUCT_TAGS:
         members = tuple(_members(entry))
-        scalars = frozenset(scalar for member in members for scalar in member.element.scalars)
-        return ElementType(scalars, size, entry.tag == "DW_TAG_union_type", members)
-    encoding = entry.attributes["DW_AT_encoding"].value if "DW_AT_encoding" in entry.attributes else None
-    width = size // 2 if encoding == _DW_ATE_COMPLEX_FLOAT else size
-    return ElementType(frozenset([f"{_KINDS.get(encoding or 0, 'u')}{width}"]), size)
+        scalars: set[str] = set()
+        for member in members:
+            scalars |= member.element.scalars
+        return ElementType(frozenset(scalars), size, is_union=entry.tag == "DW_TAG_union_type", members=members)
+    encoding = attribute(entry, "DW_AT_encoding")
+    kind = _NUMPY_KINDS.get(encoding or 0, "u")
+    width = size
+    if encoding == DW_ATE_COMPLEX_FLOAT:
+        width = size // 2
+    return ElementType(frozenset([f"{kind}{width}"]), size)
 
 
 def _members(struct: Any) -> Iterator[Member]:
     for member in struct.iter_children():
         if member.tag not in ("DW_TAG_member", "DW_TAG_inheritance") or "DW_AT_declaration" in member.attributes:
             continue
-        name = _attribute(member, "DW_AT_name", b"")
-        if not isinstance(name, bytes):  # an index into a table of strings that was not resolved
-            name = b""
-        name = name.decode(errors="replace")
+        name = _name(member)
         declared = _declared_type(member)
         if "DW_AT_bit_size" in member.attributes:
             yield _bit_field(name, member, _element(declared).size)
@@ -135,12 +159,15 @@ def _members(struct: Any) -> Iterator[Member]:
             yield Member(name, _offset(member), _element(declared), _count(declared))
 
 
-def _attribute(entry: Any, name: str, default: Any) -> Any:
-    return entry.attributes[name].value if name in entry.attributes else default
+def _name(member: Any) -> str:
+    name = attribute(member, "DW_AT_name", b"")
+    if not isinstance(name, bytes):  # an index into a table of strings that was not resolved
+        return ""
+    return text_of(name)
 
 
 def _offset(member: Any) -> int:
-    location = _attribute(member, "DW_AT_data_member_location", 0)
+    location = attribute(member, "DW_AT_data_member_location", 0)
     if isinstance(location, int):
         return location
     operations = DWARFExprParser(member.cu.structs).parse_expr(location)  # as DWARF 2 gives it
@@ -149,9 +176,9 @@ def _offset(member: Any) -> int:
 
 def _bit_field(name: str, member: Any, type_size: int) -> Member:
     bits = member.attributes["DW_AT_bit_size"].value
-    first_bit = 8 * _offset(member) + _attribute(member, "DW_AT_data_bit_offset", 0)
+    first_bit = 8 * _offset(member) + attribute(member, "DW_AT_data_bit_offset", 0)
     if "DW_AT_bit_offset" in member.attributes:  # the older form counts from the top of the storage unit
-        unit_bits = 8 * _attribute(member, "DW_AT_byte_size", type_size)
+        unit_bits = 8 * attribute(member, "DW_AT_byte_size", type_size)
         first_bit += unit_bits - member.attributes["DW_AT_bit_offset"].value - bits
     first_byte = first_bit // 8
     last_byte = (first_bit + bits - 1) // 8
@@ -160,11 +187,12 @@ def _bit_field(name: str, member: Any, type_size: int) -> Member:
 
 def _count(entry: Any) -> int:
     """1 for what is no array, and 0 for a flexible array member."""
-    if entry.tag in _POINTER_TAGS or "DW_AT_type" not in entry.attributes:
+    if entry.tag in POINTER_TAGS or "DW_AT_type" not in entry.attributes:
         return 1
     count = _count(entry.get_DIE_from_attribute("DW_AT_type"))
     if entry.tag == "DW_TAG_array_type":
         for dimension in entry.iter_children():
-            length = _attribute(dimension, "DW_AT_count", _attribute(dimension, "DW_AT_upper_bound", -1) + 1)
+            upper_bound = attribute(dimension, "DW_AT_upper_bound", -1)
+            length = attribute(dimension, "DW_AT_count", upper_bound + 1)
             count *= length % (1 << 32)  # g++ gives an empty array an upper bound of 0xffffffff
     return count

@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from firmsight.firmware.symbols import Symbols
 
 FIRST_IRQ = 16
 MOST_EXCEPTIONS = 512
-STACKS = range(0x1000_0004, 0x4000_0000, 4)
+STACKS = range(0x1000_0004, 0x4000_0000, 4)  # likely initial values of SP
 TABLE_ALIGNMENT = 128
 
+_NMI = 2
+_HARD_FAULT = 3
 _CORE_EXCEPTIONS = {
-    2: "NMI",
-    3: "HardFault",
+    _NMI: "NMI",
+    _HARD_FAULT: "HardFault",
     4: "MemManage",
     5: "BusFault",
     6: "UsageFault",
@@ -26,99 +28,154 @@ _CORE_EXCEPTIONS = {
     14: "PendSV",
     15: "SysTick",
 }
-_RESERVED = slice(8, 11)
+_RESERVED_VECTORS = slice(8, 11)
 _RESET_NAME = re.compile(r"_*reset_?(handler|isr|handler_default)?|__iar_program_start", re.IGNORECASE)
 _TABLE_NAME = re.compile(r"vec|isr|interrupt", re.IGNORECASE)
 _NXP_BOOT_HEADER = b"\xd1\x00\x20"  # the i.MX RT's; its second word leads on to the code or to a vector table
 _MOST_CANDIDATES = 1000
+_NEARBY = 1 << 24  # addresses that are closer than this are taken to be in one memory
 
 
 @dataclass(frozen=True)
-class Vectors:
-    """How the firmware starts."""
+class VectorTable:
+    """How the firmware starts. Addresses of code are without the Thumb bit."""
 
     reset: int
-    address: int | None = None  # of the table; None if the start-up code builds one in RAM
+    address: int | None = None  # None if the start-up code builds the table in RAM
     stack: int | None = None
     handlers: tuple[int, ...] = ()  # by exception number; 0 where there is none
 
 
+class _Evidence(NamedTuple):
+    """That a table is the one from which the chip starts. The weightiest comes first."""
+
+    is_elf_entry: bool
+    has_named_reset_handler: bool
+    starts_named_section: bool
+    has_usual_vectors: bool
+    is_first_in_memory: bool
+
+
 def exception_name(number: int) -> str:
-    return _CORE_EXCEPTIONS.get(number, f"IRQ {number - FIRST_IRQ}" if number >= FIRST_IRQ else f"exception {number}")
+    if number >= FIRST_IRQ:
+        return f"IRQ {number - FIRST_IRQ}"
+    return _CORE_EXCEPTIONS.get(number, f"exception {number}")
 
 
-def table_at(sections: Sequence[Section], address: int) -> Vectors | None:
+def table_at(sections: Sequence[Section], address: int) -> VectorTable | None:
     """The table at this address, if its first two words can be a stack pointer and a reset vector."""
     data = bytes_from(sections, address)
-    words = struct.unpack_from(f"<{min(len(data) // 4, MOST_EXCEPTIONS)}I", data)
-    if len(words) < 2 or not _is_stack(sections, words[0]) or not _is_code_pointer(sections, words[1]):
+    count = min(len(data) // 4, MOST_EXCEPTIONS)
+    if count < 2:
         return None
-    irqs = takewhile(lambda word: word == 0 or _is_code_pointer(sections, word), words[FIRST_IRQ:])
-    handlers = [word - 1 if _is_code_pointer(sections, word) else 0 for word in (*words[:FIRST_IRQ], *irqs)]
-    return Vectors(words[1] - 1, address, words[0], tuple(handlers))
+    stack, reset = struct.unpack_from("<II", data)
+    if not _is_stack(sections, stack) or not _is_code_pointer(sections, reset):
+        return None
+    handlers = []
+    for number, word in enumerate(struct.unpack_from(f"<{count}I", data)):
+        if _is_code_pointer(sections, word):
+            handlers.append(word & ~1)
+        elif word == 0 or number < FIRST_IRQ:
+            handlers.append(0)
+        else:
+            break
+    return VectorTable(reset=reset & ~1, address=address, stack=stack, handlers=tuple(handlers))
 
 
-def find_vectors(sections: Sequence[Section], symbols: Symbols, entry: int) -> Vectors | None:
+def find_vector_table(sections: Sequence[Section], symbols: Symbols, entry: int) -> VectorTable | None:
     header = bytes_from(sections, entry)
     if header[:3] == _NXP_BOOT_HEADER and len(header) >= 8:
         entry = int.from_bytes(header[4:8], "little")
-    named = [each.address for each in symbols.functions if _RESET_NAME.fullmatch(each.name) and each.name != "reset"]
+    reset_handlers = [each.address for each in symbols.functions if _is_reset_name(each.name)]
 
-    def evidence(table: Vectors) -> tuple[bool, ...]:
-        assert table.address is not None
-        words = bytes_from(sections, table.address)[: 4 * FIRST_IRQ].tobytes().ljust(4 * FIRST_IRQ, b"\1")
-        starts = [each for each in sections if each.address == table.address]
-        return (
-            entry & ~1 in (table.reset, table.address),
-            table.reset in named,
-            any(_TABLE_NAME.search(each.name) for each in starts),
-            all(table.handlers[2:4]) and not any(struct.unpack(f"<{FIRST_IRQ}I", words)[_RESERVED]),
-            table.address == min(each.address for each in sections if each.data),
-        )
+    def evidence(table: VectorTable) -> _Evidence:
+        return _evidence(table, sections, entry, reset_handlers)
 
-    places = sorted({entry & ~3, *_likely_places(sections)})[:_MOST_CANDIDATES]
-    best = max(filter(None, (table_at(sections, place) for place in places)), key=evidence, default=None)
+    candidates = []
+    for address in sorted({entry & ~3, *_likely_addresses(sections)})[:_MOST_CANDIDATES]:
+        table = table_at(sections, address)
+        if table:
+            candidates.append(table)
+    best = max(candidates, key=evidence, default=None)
     if best and any(evidence(best)):
         return best
-    if entry & ~1 in named or (not symbols.functions and _is_code_pointer(sections, entry)):
-        return Vectors(entry & ~1)
-    return Vectors(named[0]) if named else None
+    is_stripped = not symbols.functions
+    if entry & ~1 in reset_handlers or (is_stripped and _is_code_pointer(sections, entry)):
+        return VectorTable(reset=entry & ~1)
+    if reset_handlers:
+        return VectorTable(reset=reset_handlers[0])
+    return None
 
 
-def every_table(sections: Sequence[Section]) -> Iterator[Vectors]:
+def every_table(sections: Sequence[Section]) -> Iterator[VectorTable]:
     """A file may hold several programs. A table is believed if each of the core's vectors is one, or is 0."""
-    for place in sorted(set(_likely_places(sections)))[:_MOST_CANDIDATES]:
-        table = table_at(sections, place)
-        words = np.frombuffer(bytes_from(sections, place)[: 4 * FIRST_IRQ].tobytes().ljust(4 * FIRST_IRQ, b"\0"), "<u4")
-        if table and all(not words[number] or table.handlers[number] for number in _CORE_EXCEPTIONS):
+    for address in sorted(set(_likely_addresses(sections)))[:_MOST_CANDIDATES]:
+        table = table_at(sections, address)
+        if table is None:
+            continue
+        words = _core_vectors(sections, address, filler=b"\0")
+        if all(not words[number] or table.handlers[number] for number in _CORE_EXCEPTIONS):
             yield table
 
 
 def table_that_starts(content: bytes, address: int, entry: int) -> int | None:
     """The address of the last table in these bytes whose reset vector is `entry`."""
     vector = struct.pack("<I", entry | 1)
-    offset = len(content)
-    while (offset := content.rfind(vector, 4, offset)) >= 0:
-        table = offset - 4
-        if (address + table) % TABLE_ALIGNMENT == 0 and int.from_bytes(content[table:offset], "little") in STACKS:
-            return address + table
+    offset = content.rfind(vector, 4)
+    while offset >= 0:
+        table = address + offset - 4
+        stack = int.from_bytes(content[offset - 4 : offset], "little")
+        if table % TABLE_ALIGNMENT == 0 and stack in STACKS:
+            return table
+        offset = content.rfind(vector, 4, offset)
     return None
 
 
-def _likely_places(sections: Sequence[Section]) -> Iterator[int]:
+def _is_reset_name(name: str) -> bool:
+    return name != "reset" and _RESET_NAME.fullmatch(name) is not None
+
+
+def _evidence(table: VectorTable, sections: Sequence[Section], entry: int, reset_handlers: list[int]) -> _Evidence:
+    assert table.address is not None
+    section_names = [each.name for each in sections if each.address == table.address]
+    has_fault_handlers = all(table.handlers[_NMI : _HARD_FAULT + 1])
+    reserved = _core_vectors(sections, table.address, filler=b"\1")[_RESERVED_VECTORS]
+    return _Evidence(
+        is_elf_entry=entry & ~1 in (table.reset, table.address),
+        has_named_reset_handler=table.reset in reset_handlers,
+        starts_named_section=any(_TABLE_NAME.search(name) for name in section_names),
+        has_usual_vectors=has_fault_handlers and not any(reserved),
+        is_first_in_memory=table.address == min(each.address for each in sections if each.data),
+    )
+
+
+def _core_vectors(sections: Sequence[Section], address: int, filler: bytes) -> tuple[int, ...]:
+    """The words before the first IRQ's, with `filler` for each byte past the end of the section."""
+    size = 4 * FIRST_IRQ
+    data = bytes_from(sections, address)[:size].tobytes()
+    return struct.unpack(f"<{FIRST_IRQ}I", data.ljust(size, filler))
+
+
+def _likely_addresses(sections: Sequence[Section]) -> Iterator[int]:
+    """The start of each section, and each aligned place in it with a likely stack pointer and reset vector."""
+    stride = TABLE_ALIGNMENT // 4
     for section in sections:
         yield section.address
         skipped = min(-section.address % TABLE_ALIGNMENT, len(section.data))
-        words = np.frombuffer(section.data, "<u4", (len(section.data) - skipped) // 4, skipped)
-        stacks, resets = words[: -1 : TABLE_ALIGNMENT // 4], words[1 :: TABLE_ALIGNMENT // 4]
-        is_near = (resets ^ np.uint32(section.address)) >> 24 == 0
-        fits = (stacks >= STACKS.start) & (stacks < STACKS.stop) & (stacks % 4 == 0) & (resets % 2 == 1) & is_near
-        yield from (section.address + skipped + TABLE_ALIGNMENT * np.flatnonzero(fits)[:_MOST_CANDIDATES]).tolist()
+        words = np.frombuffer(section.data, "<u4", count=(len(section.data) - skipped) // 4, offset=skipped)
+        stacks = words[:-1:stride]
+        resets = words[1::stride]
+        is_stack = (stacks >= STACKS.start) & (stacks < STACKS.stop) & (stacks % 4 == 0)
+        is_thumb = resets % 2 == 1
+        is_near = (resets ^ np.uint32(section.address)) < _NEARBY
+        found = np.flatnonzero(is_stack & is_thumb & is_near)[:_MOST_CANDIDATES]
+        yield from (section.address + skipped + TABLE_ALIGNMENT * found).tolist()
 
 
 def _is_stack(sections: Sequence[Section], word: int) -> bool:
-    is_near_variables = (each.writable and 0 < word - each.address < 1 << 24 for each in sections)
-    return word in STACKS or (word % 4 == 0 and any(is_near_variables))
+    if word in STACKS:
+        return True
+    return word % 4 == 0 and any(each.writable and 0 < word - each.address < _NEARBY for each in sections)
 
 
 def _is_code_pointer(sections: Sequence[Section], word: int) -> bool:

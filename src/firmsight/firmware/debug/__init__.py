@@ -1,0 +1,1 @@
+"""Reads DWARF debug data: source lines, the prototypes of functions and the types of variables."""
