@@ -16,8 +16,20 @@ from firmsight.stores.verify.profile import read_profile
 def shape(value):
     """A JSON value with its fields and types, but not its figures."""
     if isinstance(value, dict):
-        return {(name, *rest) for name, each in value.items() for rest in shape(each)}
-    return shape(value[0]) if isinstance(value, list) and value else {(type(value).__name__,)}
+        paths = set()
+        for name, inner in value.items():
+            paths |= {(name, *rest) for rest in shape(inner)}
+        return paths
+    if isinstance(value, list) and value:
+        return shape(value[0])
+    return {(type(value).__name__,)}
+
+
+def assert_keeps_every_field(report, sample):
+    today = json.loads(report)
+    frozen = json.loads((DATA / sample).read_text())
+    assert today["format"] == frozen["format"]
+    assert shape(frozen) <= shape(today)
 
 
 @pytest.mark.parametrize(
@@ -37,26 +49,21 @@ def shape(value):
     ],
 )
 def test_reports_keep_every_field_of_the_first_format(command, arguments, sample):
-    frozen = json.loads((DATA / sample).read_text())
-    today = json.loads(command(*arguments, "--format", "json").stdout)
-    assert today["format"] == frozen["format"]
-    assert shape(frozen) <= shape(today)
+    assert_keeps_every_field(command(*arguments, "--format", "json").stdout, sample)
 
 
 def test_a_diff_keeps_every_field_of_the_first_format(command, write):
     old = write((DATA / "profile-v1.json").read_text().replace("272442", "272000"), ".json")
-    today = json.loads(command("diff", old, DATA / "profile-v1.json", "--max-increase", 1, "--format", "json").stdout)
-    frozen = json.loads((DATA / "diff-v1.json").read_text())
-    assert today["format"] == frozen["format"] and shape(frozen) <= shape(today)
+    result = command("diff", old, DATA / "profile-v1.json", "--max-increase", 1, "--format", "json")
+    assert_keeps_every_field(result.stdout, "diff-v1.json")
 
 
 def test_a_calibration_keeps_every_field_of_the_first_format(tmp_path):
     rows = (f"{EXAMPLES / 'countdown.s'},countdown,{trips},{3 * trips + 1},{trips}\n" for trips in (10, 100, 1000))
     (tmp_path / "runs.csv").write_text("program,call,args,cycles,group\n" + "".join(rows))
     options = ["--board", "cortex-m0plus", "--parameters-only", "--jobs", 1, "-o", "chip", "--format", "json"]
-    today = json.loads(cli("calibrate", "runs.csv", *options, cwd=tmp_path).stdout)
-    frozen = json.loads((DATA / "calibration-v1.json").read_text())
-    assert today["format"] == frozen["format"] and shape(frozen) <= shape(today)
+    result = cli("calibrate", "runs.csv", *options, cwd=tmp_path)
+    assert_keeps_every_field(result.stdout, "calibration-v1.json")
 
 
 def test_a_dataset_of_the_first_format_opens():
@@ -74,7 +81,8 @@ def test_a_dataset_of_the_first_format_opens():
 )
 def test_a_model_of_each_format_predicts_what_it_did(model, then):
     # Long blocks, so that rounding to whole cycles hides little.
-    loop, end = ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 500 + ["bne .L1"], ["vadd.f32 s15, s14, s15"] * 1000
+    loop = ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 500 + ["bne .L1"]
+    end = ["vadd.f32 s15, s14, s15"] * 1000
     assert predict_cycles([loop, loop, loop, end], model=DATA / model) == pytest.approx(then, abs=1)
 
 
@@ -98,13 +106,8 @@ def test_a_table_of_stores_of_the_first_format_opens():
 
     table = load_table(DATA / "store-dataset-v1.parquet")
     assert (len(table.frame), len(table.codes), table.sources["heatshrink2"]["licence"]) == (371, 294, "ISC")
-    assert table.frame[["executions", "silent", "junk_silent", "Ozr", "Tct"]].sum().tolist() == [
-        773586,
-        60622,
-        58086,
-        97,
-        36,
-    ]
+    totals = table.frame[["executions", "silent", "junk_silent", "Ozr", "Tct"]].sum()
+    assert totals.tolist() == [773586, 60622, 58086, 97, 36]
 
 
 def test_a_model_of_stores_of_the_first_format_predicts_what_it_did(write):
@@ -129,11 +132,12 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
 
 
 def test_a_calibrated_board_of_the_first_format_opens_whole():
-    folder, loop = DATA / "calibrated-v1", ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 50 + ["bne .L1"]
+    folder = DATA / "calibrated-v1"
+    loop = ["ldr r2, [r0], #4", "adds r3, r3, r2"] * 50 + ["bne .L1"]
     board = load_board(folder)
     assert (board.core.name, board.code_memory.wait_states, len(board.memories)) == ("cortex-m4", 5, 4)
     assert (board.flash.prefetch, board.instruction_cache.ways, board.data_cache.size) == (True, 64, 128)
-    corrected, plain = (predict_cycles([loop, loop], board=folder, model=each) for each in (None, "pipeline"))
-    assert [each - other for each, other in zip(corrected, plain, strict=True)] == pytest.approx(
-        [16.95, 16.64], abs=0.02
-    )
+    corrected = predict_cycles([loop, loop], board=folder)
+    plain = predict_cycles([loop, loop], board=folder, model="pipeline")
+    corrections = [after - before for after, before in zip(corrected, plain, strict=True)]
+    assert corrections == pytest.approx([16.95, 16.64], abs=0.02)

@@ -38,7 +38,8 @@ print(re.search(r"VmPeak:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_tex
 def environment(**settings):
     """Without what this process's own import of firmsight has set, or the user has."""
     prefixes = ("ORT_", "XDG_", "NUMBA_", "ZIG_", "MPL")
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(prefixes) and name != "CI"}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    kept.pop("CI", None)
     return kept | {name: str(value) for name, value in settings.items()}
 
 

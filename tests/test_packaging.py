@@ -16,6 +16,8 @@ def test_the_wheel_works_outside_the_checkout_with_no_toolchain(tmp_path):
     imported = subprocess.check_output([sys.executable, "-c", "import firmsight; print(firmsight.__file__)"], **outside)
     assert imported.startswith(bytes(tmp_path))
     result = cli("time", EXAMPLES / "fir.c", "--model", "learned", **outside)
-    assert (result.returncode, "fir_q15" in result.stdout) == (0, True)
+    assert result.returncode == 0
+    assert "fir_q15" in result.stdout
     result = cli("stores", EXAMPLES / "thermostat.c", "--measure", "--format", "html", **outside)
-    assert (result.returncode, "take_sample" in result.stdout) == (0, True)
+    assert result.returncode == 0
+    assert "take_sample" in result.stdout

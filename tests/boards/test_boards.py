@@ -9,6 +9,7 @@ from conftest import GCC, cli, function, need, printed, run_native
 
 from firmsight import FirmsightError, estimate_blocks, time_program
 from firmsight.boards.catalogue import board_file, board_names, load_board
+from firmsight.boards.cores import CORES
 from firmsight.boards.file import board_toml
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
@@ -25,22 +26,33 @@ __attribute__((section(".vectors"), used)) void *const vectors[] = {(void *)0x20
 
 @pytest.mark.parametrize("name", board_names())
 def test_each_board_runs_a_program_and_survives_being_written_out(name, write, time_c):
-    profile, board = time_c(SUM, board=name), load_board(name)
-    assert (profile.result, profile.checked_against or "") == (4950, board.checked_against)
-    assert replace(load_board(write(board_toml(board), ".toml")), name=name) == board
+    profile = time_c(SUM, board=name)
+    board = load_board(name)
+    assert profile.result == 4950
+    assert (profile.checked_against or "") == board.checked_against
+    copy = load_board(write(board_toml(board), ".toml"))
+    assert replace(copy, name=name) == board
 
 
 def test_a_printed_board_can_be_edited_and_then_loses_its_claim(tmp_path, write):
-    assert all(name in cli("boards").stdout for name in ("stm32f030", "cc2652-nocache", "nrf52840"))
-    copy, program = tmp_path / "my.toml", write(SUM)
+    listing = cli("boards").stdout
+    assert all(name in listing for name in ("stm32f030", "cc2652-nocache", "nrf52840"))
+    copy = tmp_path / "my.toml"
+    program = write(SUM)
     cli("boards", "stm32f103", "-o", copy)
     original = time_program(program, board=copy)
-    assert original.cycles == time_program(program, board="stm32f103").cycles and original.checked_against
+    assert original.cycles == time_program(program, board="stm32f103").cycles
+    assert original.checked_against
+
     copy.write_text(copy.read_text().replace("wait_states = 2", "wait_states = 5"))
-    assert json.loads(cli("time", program, "--board", copy, "--format", "json").stdout)["cycles"] > original.cycles
+    edited = json.loads(cli("time", program, "--board", copy, "--format", "json").stdout)
+    assert edited["cycles"] > original.cycles
     report = cli("time", program, "--board", copy).stdout
-    assert "my.toml: nothing" in report and "2 wait states" not in report
-    assert cli("boards", "stm32f103", "-o", copy).returncode == 1 and "wait_states = 5" in copy.read_text()
+    assert "my.toml: nothing" in report
+    assert "2 wait states" not in report
+
+    assert cli("boards", "stm32f103", "-o", copy).returncode == 1
+    assert "wait_states = 5" in copy.read_text()
 
 
 @pytest.mark.parametrize(
@@ -61,12 +73,20 @@ def test_a_mistake_in_a_board_is_refused_by_its_key(write, old, new, message):
         load_board(write(board_file("stm32f407").read_text().replace(old, new), ".toml"))
 
 
-@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m33", "cortex-m7"])
+@pytest.mark.parametrize("core", CORES)
+def test_each_core_has_an_ideal_board_of_its_name(core):
+    board = load_board(core)
+    assert board.core is CORES[core]
+    assert board.any_address
+
+
+@pytest.mark.parametrize("core", CORES)
 def test_the_file_chooses_its_core(core, write, tmp_path):
     need(GCC)
     image = tmp_path / "a.elf"
     subprocess.run([GCC, f"-mcpu={core}", "-mthumb", "-g", "-nostdlib", "-e0", write(SUM), "-o", image], check=True)
-    assert time_program(image).board == time_program(write(SUM), cflags=[f"-mcpu={core}"]).board == core
+    assert time_program(image).board == core
+    assert time_program(write(SUM), cflags=[f"-mcpu={core}"]).board == core
 
 
 @pytest.mark.parametrize(
@@ -82,7 +102,9 @@ def test_the_file_chooses_its_core(core, write, tmp_path):
 def test_what_a_core_cannot_run_is_refused_by_name(write, board, instruction, lack):
     program = write(".cpu cortex-m7\n.fpu fpv5-d16\n" + function("main", f"{instruction}; bx lr"), ".s")
     profile = time_program(program, board=board)
-    assert profile.stop == "fault" and instruction in profile.error and lack in profile.error
+    assert profile.stop == "fault"
+    assert instruction in profile.error
+    assert lack in profile.error
     with pytest.raises(FirmsightError, match=instruction):
         estimate_blocks(program, board=board)
 
@@ -97,10 +119,8 @@ def test_an_unaligned_access_faults_on_an_m0_only(time_asm):
 def test_a_program_prints_what_it_does_natively_with_the_small_library(board, monkeypatch, write):
     monkeypatch.setattr("firmsight.toolchain.build.gcc_with_newlib", lambda: None)
     source = write(generate(3, DEFAULT_MIX))
-    assert (
-        printed(source, board=board, cc="zig", cflags=["-ffp-contract=off"])[1]
-        == run_native(source, "-ffp-contract=off").stdout
-    )
+    _, output = printed(source, board=board, cc="zig", cflags=["-ffp-contract=off"])
+    assert output == run_native(source, "-ffp-contract=off").stdout
 
 
 def test_systick_counts_the_cores_cycles_down(time_c):
@@ -115,12 +135,17 @@ def test_systick_counts_the_cores_cycles_down(time_c):
 @pytest.fixture
 def firmware(write, tmp_path):
     need(GCC)
-    elf, layout = tmp_path / "app.elf", "-Wl,--section-start=.vectors=0x08000000,-Ttext=0x08000100"
+    elf = tmp_path / "app.elf"
+    layout = "-Wl,--section-start=.vectors=0x08000000,-Ttext=0x08000100"
     subprocess.run([GCC, "-mcpu=cortex-m3", "-O1", "-nostdlib", "-e0", layout, write(FIRMWARE), "-o", elf], check=True)
     for suffix, kind in ((".bin", "binary"), (".hex", "ihex")):
         subprocess.run(["arm-none-eabi-objcopy", "-O", kind, elf, elf.with_suffix(suffix)], check=True)
     listing = subprocess.run(["arm-none-eabi-nm", elf], capture_output=True, text=True).stdout
-    return elf, {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
+    symbols = {}
+    for line in listing.splitlines():
+        address, _, name = line.split()
+        symbols[name] = int(address, 16)
+    return elf, symbols
 
 
 @pytest.mark.parametrize("board", ["stm32f103", "cortex-m3"])
@@ -135,10 +160,12 @@ def test_an_image_takes_what_its_elf_does(firmware, suffix, board):
 
 def test_a_bad_image_or_place_is_refused(firmware):
     elf, _ = firmware
-    with pytest.raises(FirmsightError, match="--entry 0x100 is outside the code"):
+    with pytest.raises(FirmsightError, match="entry='0x100' is outside the code"):
         time_program(elf.with_suffix(".bin"), entry=0x100)
     lines = elf.with_suffix(".hex").read_text().splitlines()
-    for damaged, message in ((lines[:-1], "lacks the record"), ([lines[0][:-2] + "00", *lines[1:]], "not valid")):
+    truncated = lines[:-1]
+    with_bad_checksum = [lines[0][:-2] + "00", *lines[1:]]
+    for damaged, message in ((truncated, "lacks the record"), (with_bad_checksum, "not valid")):
         elf.with_suffix(".hex").write_text("\n".join(damaged))
         with pytest.raises(FirmsightError, match=message):
             time_program(elf.with_suffix(".hex"))

@@ -16,11 +16,17 @@ STRAIGHT = function("main", ".rept 400; add.w r1, r1, #1; .endr; bx lr")
     ("board", "clock_mhz", "wait_states"),
     [
         # UTILS_LATENCYn_FREQ in ST's LL drivers for the F0 and F1, and FLASH_SCALE1_LATENCYn_FREQ in stm32f407xx.h
-        *[("stm32f030", 24, 0), ("stm32f030", 24.1, 1), ("stm32f100", 8, 0)],
-        *[("stm32f103", 8, 0), ("stm32f103", 24, 0), ("stm32f103", 48, 1), ("stm32f103", 64, 2)],
+        ("stm32f030", 24, 0),
+        ("stm32f030", 24.1, 1),
+        ("stm32f100", 8, 0),
+        ("stm32f103", 8, 0),
+        ("stm32f103", 24, 0),
+        ("stm32f103", 48, 1),
+        ("stm32f103", 64, 2),
         *[("stm32f407", 30 * (waits + 1), waits) for waits in range(5)],
         *[("stm32f407", 30 * waits + 1, waits) for waits in range(6)],
-        *[("cc2652", 24, 2), ("nrf52840", 16, 2)],
+        ("cc2652", 24, 2),
+        ("nrf52840", 16, 2),
     ],
 )
 def test_a_chip_has_the_wait_states_that_its_vendor_sets(board, clock_mhz, wait_states):

@@ -19,22 +19,24 @@ from firmsight.timing.pipeline.effects import FIRST_SINGLE, FLAGS
 def test_all_of_newlibs_printf_decodes_as_objdump_has_it(link):
     image = link(EXAMPLES / "fir.c", "-O2")
     listing = subprocess.check_output(["arm-none-eabi-objdump", "-d", "--no-show-raw-insn", image], text=True)
-    expected = {int(at, 16): parse(text) for at, text in re.findall(r"^ +(\w+):\t([^.][^@;\n]*)", listing, re.M)}
+    expected = {}
+    for address, text in re.findall(r"^ +(\w+):\t([^.][^@;\n]*)", listing, re.M):
+        expected[int(address, 16)] = parse(text)
     firmware = load_elf(image)
-    blocks = [block for each in firmware.symbols.functions for block in flow_graph(firmware, each).blocks.values()]
-    decoded = {at: each for block in blocks for at, each in zip(block.addresses, block.instructions, strict=True)}
+    decoded = {}
+    for function in firmware.symbols.functions:
+        for block in flow_graph(firmware, function).blocks.values():
+            decoded.update(zip(block.addresses, block.instructions, strict=True))
 
+    assert len(decoded) > 8000
     assert decoded.keys() <= expected.keys()  # no literal was taken for code
-    missed = [each for at, each in expected.items() if at not in decoded and each.operation != "nop"]
-    assert len(missed) < 0.01 * len(decoded) > 80
-    for at, each in decoded.items():
-        assert each.kind is not Kind.UNKNOWN
-        if each.operation != "adr":  # objdump shows it as an ADD
-            assert (each.condition, each.flow, each.kind) == (
-                expected[at].condition,
-                expected[at].flow,
-                expected[at].kind,
-            )
+    missed = [address for address in expected.keys() - decoded.keys() if expected[address].operation != "nop"]
+    assert len(missed) < 0.01 * len(decoded)
+    for address, ours in decoded.items():
+        theirs = expected[address]
+        assert ours.kind is not Kind.UNKNOWN
+        if ours.operation != "adr":  # objdump shows it as an ADD
+            assert (ours.condition, ours.flow, ours.kind) == (theirs.condition, theirs.flow, theirs.kind)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
@@ -49,7 +51,8 @@ def test_gccs_assembly_text_is_understood(level):
 def test_it_state_carries_from_one_instruction_to_the_next():
     code = bytes.fromhex("0cbf 0120 0220 0320")  # ite eq; moveq; movne; movs
     assert [each.text for _, _, each in decode(code, 0)] == ["ite eq", "moveq r0, #1", "movne r0, #2", "movs r0, #3"]
-    assert next(decode(code[4:], 0, it_state=0x18))[2].condition == "ne"
+    _, _, inside_block = next(decode(code[4:], 0, it_state=0x18))
+    assert inside_block.condition == "ne"
 
 
 @pytest.mark.parametrize(
@@ -87,29 +90,46 @@ def test_mnemonics_split_as_the_manual_says(text, operation, sets_flags, conditi
     ],
 )
 def test_registers_are_read_and_written_as_the_manual_says(text, read, written):
-    def mask(names):
-        numbers = [
-            FLAGS if name == "flags" else int(name[1:]) + FIRST_SINGLE * (name[0] == "s") for name in names.split()
-        ]
-        return sum(1 << number for number in numbers)
+    def bit(name):
+        if name == "flags":
+            return 1 << FLAGS
+        number = int(name[1:])
+        if name.startswith("s"):
+            number += FIRST_SINGLE
+        return 1 << number
 
-    op, all_read = op_of(parse(text)), 0
+    def mask(names):
+        return sum(bit(name) for name in names.split())
+
+    op = op_of(parse(text))
+    all_read = 0
     for role_mask in op["reads"].tolist():
         all_read |= role_mask
-    assert (all_read, int(op["writes"] | op["writes_back"])) == (mask(read), mask(written))
+    assert all_read == mask(read)
+    assert int(op["writes"] | op["writes_back"]) == mask(written)
 
 
-def test_writes_to_pc_are_branches():
-    texts = ["pop {r4, pc}", "ldr pc, [sp], #4", "ldr pc, [r2, r3, lsl #2]", "bx r3", "blx r3", "cmp pc, r0"]
-    assert [parse(text).flow for text in texts] == [Flow.RETURN] * 2 + [Flow.TABLE, Flow.INDIRECT, Flow.CALL, Flow.NEXT]
+@pytest.mark.parametrize(
+    ("text", "flow"),
+    [
+        ("pop {r4, pc}", Flow.RETURN),
+        ("ldr pc, [sp], #4", Flow.RETURN),
+        ("ldr pc, [r2, r3, lsl #2]", Flow.TABLE),
+        ("bx r3", Flow.INDIRECT),
+        ("blx r3", Flow.CALL),
+        ("cmp pc, r0", Flow.NEXT),
+    ],
+)
+def test_writes_to_pc_are_branches(text, flow):
+    assert parse(text).flow is flow
 
 
 def test_tokens_follow_the_papers_example():
-    move, load, call, store, other_move = (
-        tokens_of(parse(text))
-        for text in ("MOV R3, #0x0", "LDR R3, [R3]", "BL 0x080008DC", "STR R3, [R3, #0x0166]", "MOV R3, #0x0230")
-    )
-    assert move == other_move
+    move = tokens_of(parse("MOV R3, #0x0"))
+    load = tokens_of(parse("LDR R3, [R3]"))
+    call = tokens_of(parse("BL 0x080008DC"))
+    store = tokens_of(parse("STR R3, [R3, #0x0166]"))
+    assert move == tokens_of(parse("MOV R3, #0x0230"))
     assert [len(each) for each in (move, load, call, store)] == [3, 3, 2, 3]
     assert move[1] == load[1] == store[1]
     assert len({move[1], load[2], store[2], move[2], call[1]}) == 5

@@ -29,8 +29,9 @@ def test_paths_in_debug_data(cc, version, tmp_path):
     (tmp_path / "inc" / "f.h").write_text("int f(void) { return 1; }\n")
     (tmp_path / "main.c").write_text('#include "f.h"\nint main(void) { return f(); }\n')
     for recorded, root in ROOTS.items():
-        # A relative prefix makes sense only of relative paths.
-        inputs = ["-Iinc", "main.c"] if root == "build" else [f"-I{tmp_path / 'inc'}", tmp_path / "main.c"]
+        inputs = [f"-I{tmp_path / 'inc'}", tmp_path / "main.c"]
+        if root == "build":  # a relative prefix makes sense only of relative paths
+            inputs = ["-Iinc", "main.c"]
         flags = ["-mcpu=cortex-m3", f"-gdwarf-{version}", f"-fdebug-prefix-map={tmp_path}={recorded}"]
         subprocess.run([*find_compiler(cc).command, *flags, "-c", *inputs], cwd=tmp_path, check=True)
         subprocess.run([GCC, "-nostdlib", "-Wl,-e0", "main.o", "-o", "app.elf"], cwd=tmp_path, check=True)
@@ -85,7 +86,10 @@ def test_a_database_from_windows(root, home, form, project):
     flags = ['-DNAME="a\\b c"', f"-I{root}\\my inc\\", "-isystem", "..\\lib", "-mcpu=cortex-m4"]
     words = [compiler, *flags, "-o", "obj\\main.o", "-c", f"{root}\\src\\main.c"]
     entry = {"directory": f"{root}\\build", "file": f"{root}\\src\\main.c"}
-    entry[form] = words if form == "arguments" else subprocess.list2cmdline(words)
+    if form == "arguments":
+        entry["arguments"] = words
+    else:
+        entry["command"] = subprocess.list2cmdline(words)
     database = project / home / "compile_commands.json"
     database.write_text(json.dumps([entry]))
     (found,) = read_database(database).values()
