@@ -1,6 +1,7 @@
 """Recuts a trace into true basic blocks.
 
-The emulator's blocks run on through branch targets, so they overlap, and they stop at page borders.
+The emulator's blocks run on through branch targets, so they overlap, and they stop at page borders. The pieces of one
+are the basic blocks that start in it. If it starts inside a basic block, the rest of that is its first piece.
 """
 
 import numpy as np
@@ -8,73 +9,101 @@ from numpy.typing import NDArray
 
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.instruction import Block
 from firmsight.native import record, with_room
 from firmsight.trace.chunk import Trace
 
 _NOWHERE = -1
-# Of an emulator block. It has a `middle` if it starts inside a basic block, whose rest is then its first piece.
-_CUT = record([("first_piece", "i8"), ("last_piece", "i8"), ("middle", "i8"), ("end", "i8")])
+# Of an emulator block.
+_CUT = record(
+    [
+        ("first_piece", "i8"),
+        ("end_piece", "i8"),
+        ("inner_start", "i8"),  # its address if that is inside a basic block, or else _NOWHERE
+        ("end", "i8"),
+    ]
+)
 
 
 class BasicBlocks:
+    """Follows one run."""
+
     def __init__(self, firmware: Firmware) -> None:
         self.table: list[Block] = []
         self._firmware = firmware
         self._numbers: dict[Block, int] = {}
         self._containing: dict[int, dict[int, Block]] = {}  # by shift, and by the address of each instruction
         self._explored: set[tuple[int, int]] = set()  # functions, each by its origin and shift
-        self._known = self._piece_count = self._last_end = 0
         self._cuts = np.zeros(0, _CUT)
-        self._pieces = np.zeros(0, np.int32)  # the basic blocks that start in each emulator block
+        self._cut_count = 0
+        self._pieces = np.zeros(0, np.int32)  # indices into `table`
+        self._piece_count = 0
+        self._last_end = 0  # of the emulator block that ran last
 
     def split(self, trace: Trace) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
         """The basic blocks that ran, as indices into `table`, and the place in `trace` where each began."""
-        self._learn(trace.table)
+        self._add_cuts(trace.table)
         ends = np.concatenate([[self._last_end], self._cuts["end"][trace.blocks]])
         self._last_end = ends[-1]
-        # The rest of a basic block counts if it was jumped to, as assembly does from one function into another.
-        is_continued = self._cuts["middle"][trace.blocks] == ends[:-1]
-        first = self._cuts["first_piece"][trace.blocks] + is_continued
-        counts = self._cuts["last_piece"][trace.blocks] + 1 - first
+        # The rest of a basic block counts only if it was jumped to, as assembly does from one function into another.
+        is_continued = self._cuts["inner_start"][trace.blocks] == ends[:-1]
+        first_pieces = self._cuts["first_piece"][trace.blocks]
+        first_pieces = np.where(is_continued, first_pieces + 1, first_pieces)
+        counts = self._cuts["end_piece"][trace.blocks] - first_pieces
         places = np.repeat(np.arange(len(counts)), counts)
-        earlier = np.cumsum(counts) - counts
-        return self._pieces[(first - earlier)[places] + np.arange(len(places))], places
+        earlier_counts = np.cumsum(counts) - counts
+        pieces = (first_pieces - earlier_counts)[places] + np.arange(len(places))
+        return self._pieces[pieces], places
 
     def recut(self, trace: Trace) -> Trace:
         blocks, places = self.split(trace)
-        starts = np.array([block.address for block in self.table], np.int64)[blocks]
+        addresses = np.array([block.address for block in self.table], np.int64)
         # Events are in order of place and then of address, so a block's first one can be searched for.
         event_places = np.searchsorted(trace.first_events, np.arange(len(trace.events)), "right") - 1
-        first_events = np.searchsorted(event_places << 32 | trace.events["pc"], places << 32 | starts)
+        event_keys = (event_places << 32) | trace.events["pc"]
+        block_keys = (places << 32) | addresses[blocks]
+        first_events = np.searchsorted(event_keys, block_keys)
         return Trace(self.table, blocks, first_events.astype(np.int32), trace.events)
 
-    def _learn(self, table: list[Block]) -> None:
+    def _add_cuts(self, table: list[Block]) -> None:
         self._cuts = with_room(self._cuts, len(table))
-        for number, executed in enumerate(table[self._known :], self._known):
-            pieces, middle = self._cut(executed)
-            first, self._piece_count = self._piece_count, self._piece_count + len(pieces)
-            self._pieces = with_room(self._pieces, self._piece_count)
-            self._pieces[first : self._piece_count] = [self._number(block) for block in pieces]
-            self._cuts[number] = first, self._piece_count - 1, middle, executed.end
-        self._known = len(table)
+        for number in range(self._cut_count, len(table)):
+            executed = table[number]
+            pieces, inner_start = self._cut(executed)
+            first_piece = self._piece_count
+            end_piece = first_piece + len(pieces)
+            self._pieces = with_room(self._pieces, end_piece)
+            self._pieces[first_piece:end_piece] = [self._number(block) for block in pieces]
+            self._piece_count = end_piece
+            self._cuts[number] = (first_piece, end_piece, inner_start, executed.end)
+        self._cut_count = len(table)
 
     def _cut(self, executed: Block) -> tuple[list[Block], int]:
-        containing = self._containing.setdefault(executed.shift, {})
-        for address in (executed.address, executed.addresses[-1]):
-            function = self._firmware.symbols.function_at(address + executed.shift)
-            if function and (function.origin, executed.shift) not in self._explored:
-                self._explored.add((function.origin, executed.shift))
-                for block in flow_graph(self._firmware, function, function.origin - executed.shift).blocks.values():
-                    containing.update(dict.fromkeys(block.addresses, block))
-        if not all(map(_has, map(containing.get, executed.addresses), executed.addresses, executed.instructions)):
+        """Its pieces, and its `inner_start`."""
+        containing = self._explore(executed)
+        if not _agrees_with(containing, executed):
             return [executed], _NOWHERE  # code that no flow graph reaches, or that has been patched
-        starting = [containing[at] for at in executed.addresses if containing[at].address == at]
+        pieces = [containing[address] for address in executed.addresses if containing[address].address == address]
         whole = containing[executed.address]
-        if skipped := whole.addresses.index(executed.address):
-            rest = Block(whole.instructions[skipped:], whole.addresses[skipped:], whole.end, whole.shift)
-            return [rest, *starting], executed.address
-        return starting, _NOWHERE
+        skipped = whole.addresses.index(executed.address)
+        if not skipped:
+            return pieces, _NOWHERE
+        rest = Block(whole.instructions[skipped:], whole.addresses[skipped:], whole.end, whole.shift)
+        return [rest, *pieces], executed.address
+
+    def _explore(self, executed: Block) -> dict[int, Block]:
+        """Add the flow graphs of the functions that it starts and ends in. Return the basic block at each address."""
+        shift = executed.shift
+        containing = self._containing.setdefault(shift, {})
+        for address in (executed.address, executed.addresses[-1]):
+            function = self._firmware.symbols.function_at(address + shift)
+            if not function or (function.origin, shift) in self._explored:
+                continue
+            self._explored.add((function.origin, shift))
+            graph = flow_graph(self._firmware, function, function.origin - shift)
+            for block in graph.blocks.values():
+                containing.update(dict.fromkeys(block.addresses, block))
+        return containing
 
     def _number(self, block: Block) -> int:
         if block not in self._numbers:
@@ -83,5 +112,13 @@ class BasicBlocks:
         return self._numbers[block]
 
 
-def _has(block: Block | None, address: int, instruction: Instruction) -> bool:
-    return block is not None and block.instructions[block.addresses.index(address)].text == instruction.text
+def _agrees_with(containing: dict[int, Block], executed: Block) -> bool:
+    """Whether the basic blocks have each instruction that ran."""
+    for address, instruction in zip(executed.addresses, executed.instructions, strict=True):
+        block = containing.get(address)
+        if block is None:
+            return False
+        expected = block.instructions[block.addresses.index(address)]
+        if expected.text != instruction.text:
+            return False
+    return True

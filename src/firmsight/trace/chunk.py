@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.firmware.instruction import Block
-from firmsight.native import Records, record
+from firmsight.native import Record, Records, helper, record
 
 
 class EventKind(IntEnum):
@@ -20,8 +20,16 @@ class EventKind(IntEnum):
     SILENT_WRITE = auto()  # an address that already held what was written; only if writes are watched
 
 
-_WATCHED_FIELDS = [("size", "u1"), ("on_stack", "?")]  # the size is 0 for a device; only a write has the second
-EVENT = record([("pc", "u4"), ("value", "u4"), ("kind", "u2"), *_WATCHED_FIELDS])
+EVENT = record(
+    [
+        ("pc", "u4"),
+        ("value", "u4"),
+        ("kind", "u2"),
+        # These two are filled in only if writes are watched.
+        ("size", "u1"),  # 0 for a device
+        ("on_stack", "?"),  # of a write
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,20 @@ class Trace:
     blocks: NDArray[np.int32]  # what ran, as indices into `table`
     first_events: NDArray[np.int32]  # for each of `blocks`, where its events start
     events: Records  # of type EVENT, in order; an instruction that fails its condition has none
+
+
+@helper
+def end_of_events(first_events: Records, events: Records, place: int) -> int:
+    """Where the events of the block at this place of a Trace end."""
+    if place + 1 < len(first_events):
+        return int(first_events[place + 1])
+    return len(events)
+
+
+@helper
+def value_of(event: Record) -> int:
+    """As a signed 64-bit number, since compiled code makes a float of a sum of signed and unsigned ones."""
+    return int(np.int64(event.value))
 
 
 class ExceptionTransition(NamedTuple):
@@ -60,7 +82,7 @@ class Clock(Protocol):
     def advance(self, trace: Trace) -> NDArray[np.float32] | None:
         """Take the next chunk of the run. Return the cycles of each of its blocks, if they are known."""
 
-    def switch(self, switch: ExceptionTransition) -> None:
+    def switch(self, transition: ExceptionTransition, /) -> None:
         """The next chunk does not follow from the last."""
 
     def now(self, unfinished: Trace) -> int:
