@@ -4,15 +4,17 @@ The original perturbs a row, which makes rows that cannot occur. Here a rule's s
 all counted at once as sets of bits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Bits = NDArray[np.uint64]
+Counts = NDArray[np.int64]
 
-_BEAM = 12
+_WORD_BITS = 64
+_BEAM_WIDTH = 12
 _PRESENT_FIRST = 1e-9  # breaks ties: what a row has says more than what it lacks
 _CONFIDENCE = 2.33  # standard deviations, for a one-sided 99%
 
@@ -35,77 +37,118 @@ class Tally(NamedTuple):
 
 
 class Population:
-    """Rows, and whether each has the verdict that is to be explained."""
+    """Rows, and whether each has the verdict that is to be explained.
+
+    A cover is a set of rows, with a bit for each. The words of the rows with a true verdict come first.
+    """
 
     def __init__(self, features: NDArray[np.bool_], verdicts: NDArray[np.bool_]) -> None:
         self.size = len(features)
         order = np.lexsort(np.packbits(features, axis=1).T[::-1])  # like rows together leave most of a cover empty
-        rows, verdicts = np.column_stack([features, np.ones(self.size, bool)])[order], verdicts[order]
-        true = _words(rows[verdicts])
-        words = np.concatenate([true, _words(rows[~verdicts])])
+        is_row = np.ones(self.size, bool)  # a last column, which tells rows from padding
+        rows = np.column_stack([features, is_row])[order]
+        is_true = verdicts[order]
+        true_words = _words(rows[is_true])
+        false_words = _words(rows[~is_true])
+        words = np.concatenate([true_words, false_words])
         self._columns = words[:, :-1].copy()
-        self._everything = words[:, -1].copy()
-        self._true_words = len(true)
+        self._all_rows = words[:, -1].copy()
+        self._true_word_count = len(true_words)
 
     def tally(self, rule: Iterable[Term]) -> Tally:
         counts = np.bitwise_count(self._cover(rule))
-        return Tally(int(counts.sum()), int(counts[: self._true_words].sum()))
+        return Tally(support=int(counts.sum()), hits=int(counts[: self._true_word_count].sum()))
 
-    def extensions(self, rule: Rule, row: NDArray[np.bool_]) -> NDArray[np.int64]:
+    def extensions(self, rule: Rule, row: NDArray[np.bool_]) -> Counts:
         """For each column, the support and the hits of the rule with `row`'s value of that column added."""
         cover = self._cover(rule)
-        used = np.flatnonzero(cover)
-        counts = []
-        for words in np.split(used, [np.searchsorted(used, self._true_words)]):
-            having = np.bitwise_count(self._columns[words] & cover[words, None]).sum(axis=0, dtype=np.int32)
-            counts.append(np.where(row, having, int(np.bitwise_count(cover[words]).sum()) - having))
-        hits, misses = counts
+        used_words = np.flatnonzero(cover)
+        first_false = np.searchsorted(used_words, self._true_word_count)
+        hits = self._agreeing(cover, used_words[:first_false], row)
+        misses = self._agreeing(cover, used_words[first_false:], row)
         return np.array([hits + misses, hits], np.int64)
 
+    def _agreeing(self, cover: Bits, words: NDArray[np.intp], row: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """For each column, how many rows in these words of the cover have `row`'s value."""
+        total = int(np.bitwise_count(cover[words]).sum())
+        having = np.bitwise_count(self._columns[words] & cover[words, None]).sum(axis=0, dtype=np.int32)
+        return np.asarray(np.where(row, having, total - having))
+
     def _cover(self, rule: Iterable[Term]) -> Bits:
-        cover = self._everything.copy()
-        for column, value in rule:
-            cover &= self._columns[:, column] if value else ~self._columns[:, column]
+        cover = self._all_rows.copy()
+        for term in rule:
+            if term.value:
+                cover &= self._columns[:, term.column]
+            else:
+                cover &= ~self._columns[:, term.column]
         return cover
+
+
+class _Candidate(NamedTuple):
+    rule: Rule
+    tally: Tally
+    bound: float  # the least that its true precision is likely to be
 
 
 def find_anchor(row: NDArray[np.bool_], population: Population, precision: float, most_terms: int) -> Rule | None:
     """By beam search: of the shortest rules that surely reach the precision, the widest; else the surest that does."""
     beam: list[Rule] = [()]
-    best, best_bound = None, 0.0
+    best = None
+    best_bound = 0.0
     for _ in range(most_terms):
-        supports, hits = np.stack([population.extensions(rule, row) for rule in beam], axis=1)
-        bounds = _lower_bound(supports, hits)
-        ranks = np.where(bounds >= precision, supports, bounds) + _PRESENT_FIRST * row
-        longer: dict[Tally, Rule] = {}  # rules with one tally nearly always cover the same rows
-        for place in np.argsort(-ranks, axis=None, kind="stable"):
-            parent, column = at = divmod(int(place), len(row))
-            tally = Tally(supports[at], hits[at])
-            rule = longer.setdefault(tally, tuple(sorted({*beam[parent], Term(column, bool(row[column]))})))
-            if tally.precision >= precision and best_bound < min(bounds[at], precision):
-                best, best_bound = rule, bounds[at]
-            if len(longer) == _BEAM:
-                break
+        candidates = list(_best_extensions(beam, row, population, precision))
+        for candidate in candidates:
+            if candidate.tally.precision >= precision and best_bound < min(candidate.bound, precision):
+                best = candidate.rule
+                best_bound = candidate.bound
         if best_bound >= precision:
             break
-        beam = list(longer.values())
-    return best and _without_redundant_terms(best, population, precision)
+        beam = [candidate.rule for candidate in candidates]
+    if best is None:
+        return None
+    return _without_redundant_terms(best, population, precision)
+
+
+def _best_extensions(
+    beam: list[Rule], row: NDArray[np.bool_], population: Population, precision: float
+) -> Iterator[_Candidate]:
+    """The next beam, the best first: those that surely reach the precision by their support, and then by bound."""
+    supports, hits = np.stack([population.extensions(rule, row) for rule in beam], axis=1)
+    bounds = _lower_bound(supports, hits)
+    scores = np.where(bounds >= precision, supports, bounds) + np.where(row, _PRESENT_FIRST, 0)
+    seen: set[Tally] = set()  # rules with one tally nearly always cover the same rows
+    for place in np.argsort(-scores, axis=None, kind="stable"):
+        parent, column = divmod(int(place), len(row))
+        tally = Tally(supports[parent, column], hits[parent, column])
+        if tally in seen:
+            continue
+        seen.add(tally)
+        terms = {*beam[parent], Term(column, bool(row[column]))}
+        yield _Candidate(tuple(sorted(terms)), tally, bounds[parent, column])
+        if len(seen) == _BEAM_WIDTH:
+            return
 
 
 def meets(features: NDArray[np.bool_], rule: Rule) -> NDArray[np.bool_]:
-    columns, values = [term.column for term in rule], [term.value for term in rule]
+    columns = [term.column for term in rule]
+    values = [term.value for term in rule]
     return np.asarray((features[:, columns] == values).all(axis=1))
 
 
 def fewest_to_cover(rules: Iterable[Rule], features: NDArray[np.bool_], least_gain: int) -> list[Rule]:
     """Greedily: each is the rule that adds the most rows to those before it."""
     rules = list(dict.fromkeys(rules))
-    covers = np.array([np.packbits(meets(features, rule)) for rule in rules])
-    chosen = []
-    while rules and (gains := np.bitwise_count(covers).sum(axis=1)).max() >= least_gain:
-        chosen.append(rules[gains.argmax()])
-        covers &= ~covers[gains.argmax()]
-    return chosen
+    if not rules:
+        return []
+    new_rows = np.array([np.packbits(meets(features, rule)) for rule in rules])
+    chosen: list[Rule] = []
+    while True:
+        gains = np.bitwise_count(new_rows).sum(axis=1)
+        best = gains.argmax()
+        if gains[best] < least_gain:
+            return chosen
+        chosen.append(rules[best])
+        new_rows &= ~new_rows[best]
 
 
 def _without_redundant_terms(rule: Rule, population: Population, precision: float) -> Rule:
@@ -117,13 +160,17 @@ def _without_redundant_terms(rule: Rule, population: Population, precision: floa
     return rule
 
 
-def _lower_bound(supports: NDArray[np.int64], hits: NDArray[np.int64]) -> NDArray[np.float64]:
+def _lower_bound(supports: Counts, hits: Counts) -> NDArray[np.float64]:
     """Wilson's, of the precision."""
-    spread = _CONFIDENCE * np.sqrt(hits * (supports - hits) / np.maximum(supports, 1) + _CONFIDENCE**2 / 4)
-    return np.asarray((hits + _CONFIDENCE**2 / 2 - spread) / (supports + _CONFIDENCE**2))
+    variance = hits * (supports - hits) / np.maximum(supports, 1)
+    spread = _CONFIDENCE * np.sqrt(variance + _CONFIDENCE**2 / 4)
+    centre = hits + _CONFIDENCE**2 / 2
+    return np.asarray((centre - spread) / (supports + _CONFIDENCE**2))
 
 
 def _words(features: NDArray[np.bool_]) -> Bits:
     """A word holds one column of 64 rows."""
-    padded = np.pad(features, ((0, -len(features) % 64), (0, 0)))
-    return np.ascontiguousarray(np.packbits(padded.T, axis=1)).view(np.uint64).T
+    padding = -len(features) % _WORD_BITS
+    padded = np.pad(features, ((0, padding), (0, 0)))
+    packed = np.packbits(padded.T, axis=1)
+    return np.ascontiguousarray(packed).view(np.uint64).T

@@ -1,4 +1,4 @@
-"""Shapley values of true-or-false inputs, by sampling the order in which they arrive."""
+"""Shapley values of true-or-false inputs, by sampling the order in which they change."""
 
 from collections.abc import Callable
 
@@ -16,14 +16,26 @@ def shapley_values(
     The values sum to the prediction for `row`, less the mean one for the background. Every other order is the one
     before it reversed, which cancels much of the noise.
     """
-    chance = np.random.default_rng(seed)
-    orders, paths, order = [], [], np.arange(0)
+    random = np.random.default_rng(seed)
+    changed_inputs = []
+    paths = []
+    order = np.arange(0)
     for number, start in enumerate(background):
-        order = order[::-1] if number % 2 else chance.permutation(len(row))
-        orders.append(differing := order[row[order] != start[order]])
-        path = np.tile(start, (len(differing) + 1, 1))
-        path[:, differing] ^= np.tri(len(path), len(differing), -1, bool)
-        paths.append(path)
-    predictions = np.split(predict(np.concatenate(paths)), np.cumsum([len(path) for path in paths[:-1]]))
-    changes = np.concatenate([np.diff(each) for each in predictions])
-    return np.asarray(np.bincount(np.concatenate(orders), changes, len(row)) / len(background), np.float64)
+        order = order[::-1] if number % 2 else random.permutation(len(row))
+        differing = order[row[order] != start[order]]
+        changed_inputs.append(differing)
+        paths.append(_path(start, differing))
+
+    predictions = predict(np.concatenate(paths))
+    path_ends = np.cumsum([len(path) for path in paths])
+    changes = [np.diff(along_path) for along_path in np.split(predictions, path_ends[:-1])]
+    totals = np.bincount(np.concatenate(changed_inputs), weights=np.concatenate(changes), minlength=len(row))
+    return np.asarray(totals / len(background), np.float64)
+
+
+def _path(start: Rows, inputs: NDArray[np.intp]) -> Rows:
+    """`start`, and then that row with each of these inputs flipped in turn, one more in each row."""
+    path = np.tile(start, (len(inputs) + 1, 1))
+    is_flipped = np.tri(len(path), len(inputs), k=-1, dtype=bool)
+    path[:, inputs] ^= is_flipped
+    return path
