@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from firmsight.boards.board import Board
 from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Kind
-from firmsight.timing.learned.card import model_folder, read_card
+from firmsight.timing.learned.card import NetworkKind, model_folder, read_card
 from firmsight.timing.model import BlockSequence, SequenceTimer
+from firmsight.timing.model import unknown_instruction_warnings as unknown_instruction_warnings
 from firmsight.timing.pipeline.sequences import PipelineSequenceTimer
 
 if TYPE_CHECKING:
@@ -18,11 +18,9 @@ if TYPE_CHECKING:
 PIPELINE = "pipeline"
 Model = str | PathLike[str]
 
-_MOST_NAMED = 5
-
 
 def model_for_runs(model: Model | None, board: Board) -> Model:
-    """Also for code that is not run: no shipped network is as near to silicon there as the pipeline model."""
+    """No shipped network is the default, since none is as near to silicon as the pipeline model."""
     return model or board.learned_model or PIPELINE
 
 
@@ -33,41 +31,45 @@ def load_network(model: Model, board: Board) -> "Network | None":
     from firmsight.timing.learned.catreen import CatreenNetwork  # ONNX Runtime is slow to import
     from firmsight.timing.learned.transformer import TransformerNetwork
 
-    card = read_card(folder := model_folder(model, board.core))
-    return (CatreenNetwork if card.interval_scale is None else TransformerNetwork)(str(model), folder, card)
+    folder = model_folder(model, board.core)
+    card = read_card(folder)
+    match card.kind:
+        case NetworkKind.CATREEN:
+            return CatreenNetwork(str(model), folder, card)
+        case NetworkKind.TRANSFORMER:
+            return TransformerNetwork(str(model), folder, card)
 
 
 def model_name(network: "Network | None", board: Board) -> str:
     """A board's own model goes by the board's name."""
     if network is None:
         return PIPELINE
-    return board.name if network.folder == board.learned_model else network.name
+    if network.folder == board.learned_model:
+        return board.name
+    return network.name
 
 
 def sequence_timer(model: Model, board: Board) -> SequenceTimer:
     network = load_network(model, board)
-    if network and network.card.is_correction:
-        return _CorrectedPassages(PipelineSequenceTimer(board), network)
-    return network or PipelineSequenceTimer(board)
+    if network is None:
+        return PipelineSequenceTimer(board)
+    if network.card.is_correction:
+        return _CorrectedSequenceTimer(PipelineSequenceTimer(board), network)
+    return network
 
 
 @dataclass(frozen=True)
-class _CorrectedPassages:
+class _CorrectedSequenceTimer:
+    """The pipeline model, plus what a network has learnt of its error on one chip."""
+
     pipeline: SequenceTimer
     correction: SequenceTimer
 
-    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
+    def estimate(self, sequences: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
         """Never rounded, since a correction is a fraction of a cycle."""
-        parts = zip(self.pipeline.estimate(passages), self.correction.estimate(passages, rounded=False), strict=True)
-        return [max(cycles + change, 0) for cycles, change in parts]
+        estimates = self.pipeline.estimate(sequences)
+        changes = self.correction.estimate(sequences, rounded=False)
+        return [max(cycles + change, 0) for cycles, change in zip(estimates, changes, strict=True)]
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         return self.correction.warnings(board, blocks)
-
-
-def unknown_instruction_warnings(blocks: Iterable[Block]) -> list[str]:
-    unknown = sorted({each.text for block in blocks for each in block.instructions if each.kind is Kind.UNKNOWN})
-    more = f" and {len(unknown) - _MOST_NAMED} more" if len(unknown) > _MOST_NAMED else ""
-    return (
-        [f"Unknown instruction, so its time is a guess: {'; '.join(unknown[:_MOST_NAMED])}{more}."] if unknown else []
-    )

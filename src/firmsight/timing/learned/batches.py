@@ -12,6 +12,8 @@ _MOST_STEPS = 1 << 13  # in one rectangle, so that its vectors stay in the proce
 
 @dataclass(frozen=True)
 class Rectangle:
+    """A batch of sequences, padded to one length."""
+
     members: NDArray[np.int64]  # which of the sequences it holds
     steps: NDArray[np.int64]  # one column for each, padded at the end
     places: NDArray[np.int64]  # of those steps, counting through all the sequences
@@ -19,14 +21,18 @@ class Rectangle:
 
 
 def rectangles(sequences: Sequence[Sequence[int]], growth: float, most_steps: int = _MOST_STEPS) -> Iterator[Rectangle]:
-    """Group sequences so that none is padded to more than `growth` times its length."""
+    """Group sequences so that none is padded to more than `growth` times its length. Training uses this too."""
     lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
-    flat = np.fromiter(chain.from_iterable(sequences), np.int64)
-    starts, order = np.cumsum(lengths) - lengths, np.argsort(lengths, kind="stable")
-    while len(order):
-        shortest = int(lengths[order[0]])
-        count = int(np.searchsorted(lengths[order[: most_steps // shortest + 1]], shortest * growth, "right"))
-        members, order = order[:count], order[count:]
-        offsets = np.minimum(np.arange(lengths[members[-1]])[:, None], lengths[members] - 1)
+    all_steps = np.fromiter(chain.from_iterable(sequences), np.int64)
+    starts = np.cumsum(lengths) - lengths
+    waiting = np.argsort(lengths, kind="stable")
+    while len(waiting):
+        shortest = int(lengths[waiting[0]])
+        candidates = waiting[: most_steps // shortest + 1]
+        count = int(np.searchsorted(lengths[candidates], shortest * growth, "right"))
+        members = waiting[:count]
+        waiting = waiting[count:]
+        longest = lengths[members[-1]]
+        offsets = np.minimum(np.arange(longest)[:, None], lengths[members] - 1)  # the padding repeats the last step
         places = starts[members] + offsets
-        yield Rectangle(members, flat[places], places, lengths[members])
+        yield Rectangle(members=members, steps=all_steps[places], places=places, lengths=lengths[members])

@@ -2,24 +2,45 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from firmsight.firmware.instruction import Block, Instruction
 from firmsight.firmware.isa import Kind
 from firmsight.native import Record, Records, compiled, helper, record, with_room
-from firmsight.timing.pipeline.effects import access_bytes
-from firmsight.trace.chunk import Trace
+from firmsight.timing.pipeline.effects import WORD_BYTES, access_bytes
+from firmsight.trace.chunk import Trace, end_of_events, value_of
 
-_REACH = 6  # in instructions
-KINDS = ("unaligned load", "unaligned store", *(f"reload {distance} after" for distance in range(1, _REACH + 1)))
-_NONE, _UNALIGNED_LOAD, _UNALIGNED_STORE = -1, 0, 1
+_REACH = 6  # in instructions: a load of a word that was stored longer ago is no hazard
 
-HAZARD = record([("step", "i8"), ("pc", "i8"), ("kind", "i8")])  # a step is a place in the trace's blocks
+_RELOADS = [f"reload {distance} after" for distance in range(1, _REACH + 1)]
+KINDS = ("unaligned load", "unaligned store", *_RELOADS)
+_NO_HAZARD = -1
+_UNALIGNED_LOAD = KINDS.index("unaligned load")
+_UNALIGNED_STORE = KINDS.index("unaligned store")
+_FIRST_RELOAD = KINDS.index(_RELOADS[0])
+
+HAZARD = record(
+    [
+        ("step", "i8"),  # a place in the trace's blocks
+        ("pc", "i8"),
+        ("kind", "i8"),  # an index into KINDS
+    ]
+)
 
 _UNKNOWN_OPERAND = -1
-_OP = record([("pc", "i8"), ("size", "i8"), ("is_store", "?"), ("operand", "i8")])
+_OP = record([("pc", "i8"), ("size", "i8"), ("is_store", "?"), ("operand", "i8")])  # an _Access at an address
 _STORE = record([("time", "i8"), ("word", "i8"), ("operand", "i8")])
+
+
+class _Access(NamedTuple):
+    size: int  # 0 unless it moves one register
+    is_store: bool
+    operand: int  # equal ones are the same word from the same base
+
+
+_NO_ACCESS = _Access(size=0, is_store=False, operand=_UNKNOWN_OPERAND)
 
 
 class Hazards:
@@ -29,35 +50,44 @@ class Hazards:
         self._ops = np.zeros(0, _OP)  # one for each instruction of each block
         self._first_ops = np.zeros(1, np.int64)  # by block, and then the end
         self._stores = np.zeros(_REACH, _STORE)  # by time, in a ring
-        self._known, self._time = 0, _REACH + 1
+        self._block_count = 0
+        self._time = _REACH + 1  # in instructions; it starts out of reach of the ring's zeros
 
     def find(self, trace: Trace) -> Records:
         """Those of the next chunk, of type HAZARD."""
-        self._learn(trace.table)
+        self._add_blocks(trace.table)
         found = np.empty(len(trace.events), HAZARD)
-        chunk = trace.blocks, trace.first_events, trace.events
-        count, self._time = _find(self._ops, self._first_ops, self._stores, self._time, *chunk, found)
+        count, self._time = _find(
+            self._ops, self._first_ops, self._stores, self._time, trace.blocks, trace.first_events, trace.events, found
+        )
         return found[:count]
 
-    def _learn(self, table: Sequence[Block]) -> None:
+    def _add_blocks(self, table: Sequence[Block]) -> None:
         self._first_ops = with_room(self._first_ops, len(table) + 1)
-        for number, block in enumerate(table[self._known :], self._known):
+        for number in range(self._block_count, len(table)):
+            block = table[number]
             ops = [(pc, *_access(each)) for pc, each in zip(block.addresses, block.instructions, strict=True)]
-            first = self._first_ops[number]
-            self._first_ops[number + 1] = end = first + len(ops)
-            self._ops = with_room(self._ops, end)
-            self._ops[first:end] = ops
-        self._known = len(table)
+            first_op = self._first_ops[number]
+            end_op = first_op + len(ops)
+            self._first_ops[number + 1] = end_op
+            self._ops = with_room(self._ops, end_op)
+            self._ops[first_op:end_op] = ops
+        self._block_count = len(table)
 
 
 @lru_cache(maxsize=1 << 16)
-def _access(instruction: Instruction) -> tuple[int, bool, int]:
-    """The size is 0 unless it moves one register. Equal operands are the same word from the same base."""
+def _access(instruction: Instruction) -> _Access:
     memory = instruction.memory
-    if instruction.kind not in (Kind.LOAD, Kind.STORE) or not memory or access_bytes(instruction) > 4:
-        return 0, False, _UNKNOWN_OPERAND
-    operand = _UNKNOWN_OPERAND if memory.index else memory.base.number << 16 | memory.offset >> 2 & 0xFFFF
-    return access_bytes(instruction), instruction.kind is Kind.STORE, operand
+    if instruction.kind not in (Kind.LOAD, Kind.STORE) or not memory:
+        return _NO_ACCESS
+    size = access_bytes(instruction)
+    if size > WORD_BYTES:
+        return _NO_ACCESS
+    operand = _UNKNOWN_OPERAND
+    if not memory.index:
+        word = memory.offset // WORD_BYTES
+        operand = (memory.base.number << 16) | (word & 0xFFFF)
+    return _Access(size=size, is_store=instruction.kind is Kind.STORE, operand=operand)
 
 
 @compiled
@@ -71,31 +101,50 @@ def _find(
     events: Records,
     found: Records,
 ) -> tuple[int, int]:
+    """Fill `found`. Return the count of hazards, and the time afterwards."""
     count = 0
     for step in range(len(blocks)):
-        at, end = first_events[step], first_events[step + 1] if step + 1 < len(blocks) else len(events)
-        for number in range(first_ops[blocks[step]], first_ops[blocks[step] + 1]):
-            op, time = ops[number], time + 1
-            while at < end and events[at].pc < op.pc:
-                at += 1
-            if op.size and at < end and events[at].pc == op.pc:
-                kind = _kind_of(op, np.int64(events[at].value), time, stores)
-                if kind != _NONE:
-                    found[count].step, found[count].pc, found[count].kind = step, op.pc, kind
+        block = blocks[step]
+        event = first_events[step]
+        end_event = end_of_events(first_events, events, step)
+        for number in range(first_ops[block], first_ops[block + 1]):
+            op = ops[number]
+            time += 1
+            while event < end_event and events[event].pc < op.pc:
+                event += 1
+            if op.size and event < end_event and events[event].pc == op.pc:
+                kind = _follow_access(op, value_of(events[event]), time, stores)
+                if kind != _NO_HAZARD:
+                    hazard = found[count]
+                    hazard.step = step
+                    hazard.pc = op.pc
+                    hazard.kind = kind
                     count += 1
     return count, time
 
 
 @helper
-def _kind_of(op: Record, address: np.int64, time: int, stores: Records) -> int:
+def _follow_access(op: Record, address: int, time: int, stores: Records) -> int:
+    """Note a store among the latest ones. Return the access's kind of hazard."""
+    word = address >> 2
+    is_unaligned = (address & (op.size - 1)) != 0
     if op.is_store:
         latest = stores[time % _REACH]
-        latest.time, latest.word, latest.operand = time, address >> 2, op.operand
-    if address & op.size - 1:
-        return _UNALIGNED_STORE if op.is_store else _UNALIGNED_LOAD
-    for distance in range(1, 0 if op.is_store else _REACH + 1):
+        latest.time = time
+        latest.word = word
+        latest.operand = op.operand
+        return _UNALIGNED_STORE if is_unaligned else _NO_HAZARD
+    if is_unaligned:
+        return _UNALIGNED_LOAD
+    return _reload_kind(op, word, time, stores)
+
+
+@helper
+def _reload_kind(load: Record, word: int, time: int, stores: Records) -> int:
+    for distance in range(1, _REACH + 1):
         store = stores[(time - distance) % _REACH]
-        if store.time == time - distance and store.word == address >> 2:
-            is_in_the_tokens = store.operand == op.operand != _UNKNOWN_OPERAND
-            return _NONE if is_in_the_tokens else _UNALIGNED_STORE + distance
-    return _NONE
+        if store.time == time - distance and store.word == word:
+            if load.operand != _UNKNOWN_OPERAND and load.operand == store.operand:
+                return _NO_HAZARD  # the tokens show this one
+            return _FIRST_RELOAD + distance - 1
+    return _NO_HAZARD

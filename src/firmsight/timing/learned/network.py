@@ -1,56 +1,137 @@
-"""What all learned models do alike. Each has three stages: for an instruction, a block, and the blocks before it."""
+"""What all learned models do alike, and how one prices a whole run.
+
+Each has three stages: for an instruction, a block, and the blocks before it.
+"""
 
 from abc import ABC, abstractmethod
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.instruction import Block, Instruction
 from firmsight.firmware.isa import Kind
+from firmsight.native import with_room
 from firmsight.timing.learned.card import STAGES, Card
-from firmsight.timing.learned.run import LearnedRun, PathTimer
+from firmsight.timing.learned.hazards import KINDS, Hazards
 from firmsight.timing.learned.stages import Encodings, Stage
 from firmsight.timing.learned.tokens import Vocabulary
 from firmsight.timing.model import BlockSequence, RunTimer
+from firmsight.trace.basic_blocks import BasicBlocks
+from firmsight.trace.chunk import Trace
 
-MEDIAN, MEAN = 0, 1  # the first two outputs: the paper's label, and the one that adds up over a run
+# The first two columns of a network's output.
+MEDIAN = 0  # the paper's label
+MEAN = 1  # the one that adds up over a run
+
+
+class PathTimer(Protocol):
+    """Follows the path of one run through its basic blocks."""
+
+    def price(self, table: Sequence[Block], blocks: NDArray[np.int32]) -> NDArray[np.float32]:
+        """The mean cycles of each of the next blocks, which are indices into `table`."""
 
 
 class Network(ABC):
-    """A PassageTimer, and the maker of a RunTimer."""
+    """A SequenceTimer, and the maker of a RunTimer."""
 
     def __init__(self, name: str, folder: Path, card: Card) -> None:
-        self.name, self.folder, self.card = name, folder, card
+        self.name = name
+        self.folder = folder
+        self.card = card
         self.stages = [Stage(folder / f"{stage}.onnx") for stage in STAGES]
-        instruction, block, self._sequence = self.stages
-        if (block.input_width, self._sequence.input_width) != (instruction.width, block.width + card.history):
+        instruction_stage, block_stage, sequence_stage = self.stages
+        takes_instructions = block_stage.input_width == instruction_stage.width
+        takes_blocks = sequence_stage.input_width == block_stage.width + card.history
+        if not (takes_instructions and takes_blocks):
             raise FirmsightError(f"{folder} holds parts of different models. Train or copy the model again.")
         self._vocabulary = Vocabulary(card.vocabulary)
-        self._instructions = Encodings(instruction)
-        self._blocks = Encodings(block, self._instructions)
+        self._instructions = Encodings(instruction_stage)
+        self._blocks = Encodings(block_stage, source=self._instructions)
+        self._sequence_stage = sequence_stage
 
     @abstractmethod
-    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]: ...
+    def estimate(self, sequences: Sequence[BlockSequence], rounded: bool = True) -> list[float]: ...
 
     @abstractmethod
     def path_timer(self) -> PathTimer: ...
 
     @abstractmethod
-    def knows(self, instruction: Instruction) -> bool: ...
+    def knows(self, instruction: Instruction) -> bool:
+        """Whether it was trained on this operation."""
 
     def run_timer(self, firmware: Firmware) -> RunTimer:
-        return LearnedRun(self.path_timer(), firmware, self.card.hazard_cycles)
+        return _LearnedRunTimer(self.path_timer(), firmware, self.card.hazard_cycles)
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         found = []
-        met = {each for block in blocks for each in block.instructions if each.kind is not Kind.UNKNOWN}
         if board.name != self.card.board and board.learned_model != self.folder:
             found.append(f"The model {self.name} was trained for {self.card.board}, and knows nothing of {board.name}.")
-        names = ", ".join(sorted({each.operation for each in met if not self.knows(each)}))
+        names = ", ".join(self._untrained_operations(blocks))
         if names and not self.card.is_correction:  # under a correction, the pipeline model does know them
             found.append(
                 f"The model {self.name} was never trained on {names}. It takes each for a similar instruction."
             )
         return found
+
+    def _untrained_operations(self, blocks: Iterable[Block]) -> list[str]:
+        instructions = {each for block in blocks for each in block.instructions}
+        decoded = [each for each in instructions if each.kind is not Kind.UNKNOWN]
+        return sorted({each.operation for each in decoded if not self.knows(each)})
+
+
+class _LearnedRunTimer:
+    """A RunTimer: the network's cycles for each basic block, plus a fixed cost for each hazard."""
+
+    def __init__(self, timer: PathTimer, firmware: Firmware, hazard_cycles: dict[str, float]) -> None:
+        self._timer = timer
+        self._basic_blocks = BasicBlocks(firmware)
+        self._block_totals = np.zeros(0, np.float64)  # by basic block
+        self._hazards = Hazards()
+        self._hazard_cycles = np.array([hazard_cycles.get(kind, 0) for kind in KINDS])
+        self._hazard_totals: defaultdict[int, float] = defaultdict(float)  # by origin
+        self._shifts = array("q")  # from the address of each of the emulator's blocks to its origin
+
+    def price(self, trace: Trace) -> NDArray[np.float32]:
+        cycles = self._price_blocks(trace)
+        if self._hazard_cycles.any():
+            cycles += self._price_hazards(trace)
+        return cycles
+
+    def cycles_by_origin(self) -> dict[int, float]:
+        """The network knows blocks only, so a block's instructions share its cycles evenly."""
+        found = self._hazard_totals.copy()
+        for block, total in zip(self._basic_blocks.table, self._block_totals.tolist(), strict=False):
+            for origin in block.origins:
+                found[origin] += total / len(block.addresses)
+        return dict(found)
+
+    def _price_blocks(self, trace: Trace) -> NDArray[np.float32]:
+        blocks, places = self._basic_blocks.split(trace)
+        if len(blocks) == 0:
+            return np.zeros(len(trace.blocks), np.float32)
+        table = self._basic_blocks.table
+        cycles = self._timer.price(table, blocks)
+        self._block_totals = with_room(self._block_totals, len(table))
+        self._block_totals += np.bincount(blocks, weights=cycles, minlength=len(self._block_totals))
+        return np.bincount(places, weights=cycles, minlength=len(trace.blocks)).astype(np.float32)
+
+    def _price_hazards(self, trace: Trace) -> NDArray[np.float32]:
+        hazards = self._hazards.find(trace)
+        cycles = self._hazard_cycles[hazards["kind"]]
+        new_blocks = trace.table[len(self._shifts) :]
+        self._shifts.extend(block.shift for block in new_blocks)
+        blocks = trace.blocks[hazards["step"]]
+        shifts = np.array(self._shifts, np.int64)[blocks]
+        origins, groups = np.unique(hazards["pc"] + shifts, return_inverse=True)
+        totals = np.bincount(groups, weights=cycles)
+        for origin, total in zip(origins.tolist(), totals.tolist(), strict=True):
+            self._hazard_totals[origin] += total
+        return np.bincount(hazards["step"], weights=cycles, minlength=len(trace.blocks)).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Runs a model's ONNX files. Each distinct instruction and block is encoded once, however often it recurs."""
+"""Runs a model's ONNX files on batches. Each distinct instruction and block is encoded once."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,14 +30,16 @@ class Stage:
         self.input_width: int = self._session.get_inputs()[0].shape[-1]
         self.width: int = self._session.get_outputs()[0].shape[1]
 
-    def run(self, sequences: Sequence[Sequence[int]], vectors: Vectors | None, depth: int = 0) -> Vectors:
-        """`depth` is that of the history."""
+    def run(self, sequences: Sequence[Sequence[int]], vectors: Vectors | None, history_depth: int = 0) -> Vectors:
+        """A step is a row of `vectors`, or without those a token's number."""
         result = np.empty((len(sequences), self.width), np.float32)
-        for each in rectangles(sequences, _PADDING):
-            steps: NDArray[np.generic] = each.steps if vectors is None else vectors[each.steps]
-            if depth:
-                steps = np.concatenate([steps, history(each.steps, depth)], axis=-1)
-            result[each.members] = self.call(steps=steps, lengths=each.lengths)
+        for batch in rectangles(sequences, _PADDING):
+            steps: NDArray[np.generic] = batch.steps
+            if vectors is not None:
+                steps = vectors[batch.steps]
+            if history_depth:
+                steps = np.concatenate([steps, history(batch.steps, history_depth)], axis=-1)
+            result[batch.members] = self.call(steps=steps, lengths=batch.lengths)
         return result
 
     def call(self, **inputs: NDArray[np.generic]) -> Vectors:
@@ -55,9 +57,13 @@ class Encodings:
         self._rows: dict[tuple[int, ...], int] = {}
 
     def rows(self, sequences: Sequence[tuple[int, ...]]) -> list[int]:
-        first = len(self._rows)
+        """Where each sequence is in `vectors`. Those that are new get encoded."""
         new = [sequence for sequence in dict.fromkeys(sequences) if sequence not in self._rows]
-        self._rows.update((sequence, row) for row, sequence in enumerate(new, first))
-        self.vectors = with_room(self.vectors, len(self._rows))
-        self.vectors[first : len(self._rows)] = self._stage.run(new, self._source.vectors if self._source else None)
+        first_row = len(self._rows)
+        for row, sequence in enumerate(new, first_row):
+            self._rows[sequence] = row
+        end_row = len(self._rows)
+        source_vectors = self._source.vectors if self._source else None
+        self.vectors = with_room(self.vectors, end_row)
+        self.vectors[first_row:end_row] = self._stage.run(new, source_vectors)
         return [self._rows[sequence] for sequence in sequences]

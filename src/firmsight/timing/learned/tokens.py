@@ -1,5 +1,8 @@
-"""CATREEN's tokens: the opcode, one token for all immediates, one for all addresses, and one for
-each pair of register and addressing mode."""
+"""CATREEN's tokens, and the vocabulary that numbers any model's.
+
+CATREEN has the opcode, one token for all immediates, one for all addresses, and one for each pair of register and
+addressing mode.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -24,9 +27,16 @@ Tokens = tuple[str, ...]
 @lru_cache(maxsize=1 << 16)
 def tokens_of(instruction: Instruction) -> Tokens:
     """The S, the condition and the data type are tokens of their own, so rare combinations need no training."""
-    modifiers = ["s" * instruction.sets_flags, instruction.condition, instruction.data_type]
-    operands = (token for operand in instruction.operands for token in _operand_tokens(operand))
-    return (instruction.operation, *(f".{each}" for each in modifiers if each), *operands)
+    tokens = [instruction.operation]
+    if instruction.sets_flags:
+        tokens.append(".s")
+    if instruction.condition:
+        tokens.append(f".{instruction.condition}")
+    if instruction.data_type:
+        tokens.append(f".{instruction.data_type}")
+    for operand in instruction.operands:
+        tokens.extend(_operand_tokens(operand))
+    return tuple(tokens)
 
 
 def _operand_tokens(operand: Operand) -> Iterator[str]:
@@ -43,10 +53,19 @@ def _operand_tokens(operand: Operand) -> Iterator[str]:
             yield f"<{name}>"
         case Name():
             yield "<name>"
-        case Address(base, index, offset, writeback):
-            yield f"[{base}{'+' if offset or index else ''}]"
-            yield from [f"[+{index}]"] if index else []
-            yield from ["!"] if writeback else []
+        case Address():
+            yield from _address_tokens(operand)
+
+
+def _address_tokens(address: Address) -> Iterator[str]:
+    if address.offset or address.index:
+        yield f"[{address.base}+]"
+    else:
+        yield f"[{address.base}]"
+    if address.index:
+        yield f"[+{address.index}]"
+    if address.writeback:
+        yield "!"
 
 
 class Vocabulary:
@@ -60,7 +79,9 @@ class Vocabulary:
     def numbers(self, tokens: Sequence[str]) -> tuple[int, ...]:
         return tuple(self._numbers.get(token, self._numbers[UNKNOWN]) for token in tokens)
 
-    def stand_in(self, instruction: Instruction) -> str:
-        """The known operation that is most like this one."""
-        relatives = OPERATIONS.get(instruction.kind, "").split()
-        return next((name for name in relatives if name in self), UNKNOWN)
+    def nearest_operation(self, instruction: Instruction) -> str:
+        """The first known operation of this instruction's kind."""
+        for operation in OPERATIONS.get(instruction.kind, "").split():
+            if operation in self:
+                return operation
+        return UNKNOWN

@@ -1,4 +1,4 @@
-"""Runs a model of rich tokens and arrivals, such as `learned`."""
+"""Runs a transformer, such as `learned`, over its tokens and the branch history."""
 
 import os
 from collections.abc import Sequence
@@ -12,79 +12,103 @@ from numpy.typing import NDArray
 from firmsight.firmware.instruction import Block, Instruction
 from firmsight.native import with_room
 from firmsight.timing.learned.branch_history import FEATURES, NO_BRANCH, BranchHistory
-from firmsight.timing.learned.network import MEAN, MEDIAN, Network
+from firmsight.timing.learned.network import MEAN, MEDIAN, Network, PathTimer
 from firmsight.timing.learned.stages import Vectors
 from firmsight.timing.learned.transformer_tokens import rich_tokens
 from firmsight.timing.learned.windows import NO_BLOCK, WindowMemo, distinct_rows, window_hashes
 from firmsight.timing.model import BlockSequence
 
-BELOW, ABOVE = 2, 3  # the outputs after MEDIAN and MEAN: how far the interval reaches, before scaling
+# The columns of the output after MEDIAN and MEAN: how far the interval reaches, before scaling.
+BELOW = 2
+ABOVE = 3
 
 Pair = tuple[Block | None, Block]  # a block, after the one before it
 _WINDOWS_AT_ONCE = 256  # so that their vectors stay in the processor's cache
 
 
 class TransformerNetwork(Network):
-    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
-        outputs, owners = self.outputs(passages)
+    def estimate(self, sequences: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
+        outputs, owners = self.outputs(sequences)
         cycles = outputs[:, MEDIAN]
-        totals: list[float] = np.bincount(owners, cycles.round() if rounded else cycles, len(passages)).tolist()
-        return totals
+        if rounded:
+            cycles = cycles.round()
+        return _totals(cycles, owners, len(sequences))
 
-    def intervals(self, passages: Sequence[BlockSequence]) -> list[tuple[float, ...]]:
-        outputs, owners = self.outputs(passages)
+    def intervals(self, sequences: Sequence[BlockSequence]) -> list[tuple[float, ...]]:
+        outputs, owners = self.outputs(sequences)
         low, high = interval(outputs, self.card.interval_scale or 0)
-        # The network is as sure of a strange instruction as of any, so each adds a cycle both ways.
-        count_strange = cache(lambda block: sum(not self.knows(each) for each in block.instructions))
-        strange = [count_strange(block) for each in passages for block in each.body]
-        columns = outputs[:, MEDIAN].round(), (low - strange).clip(min=0), high + strange
-        return list(zip(*(np.bincount(owners, each, len(passages)).tolist() for each in columns), strict=True))
+        # The network is as sure of an instruction that it was not trained on as of any, so each adds a cycle both ways.
+        count_untrained = cache(self._count_untrained)
+        untrained = [count_untrained(block) for sequence in sequences for block in sequence.body]
+        estimates = _totals(outputs[:, MEDIAN].round(), owners, len(sequences))
+        lows = _totals((low - untrained).clip(min=0), owners, len(sequences))
+        highs = _totals(high + untrained, owners, len(sequences))
+        return list(zip(estimates, lows, highs, strict=True))
 
-    def path_timer(self) -> "_Path":
-        return _Path(self)
+    def path_timer(self) -> PathTimer:
+        return _TransformerPathTimer(self)
 
     def knows(self, instruction: Instruction) -> bool:
         return instruction.operation in self.card.data.get("operations", self._vocabulary)
 
     def encode(self, pairs: Sequence[Pair]) -> Vectors:
-        blocks = [rich_tokens(*pair) for pair in pairs]
-        distinct = list(dict.fromkeys(chain.from_iterable(blocks)))
-        rows = self._instructions.rows(list(map(self._vocabulary.numbers, distinct)))
-        row_of = dict(zip(distinct, rows, strict=True))
-        block_rows = self._blocks.rows([tuple(row_of[each] for each in block) for block in blocks])
+        """A vector for the second block of each pair."""
+        blocks = [rich_tokens(previous, block) for previous, block in pairs]
+        instructions = list(dict.fromkeys(chain.from_iterable(blocks)))
+        rows = self._instructions.rows([self._vocabulary.numbers(tokens) for tokens in instructions])
+        row_of = dict(zip(instructions, rows, strict=True))
+        sequences = [tuple(row_of[tokens] for tokens in block) for block in blocks]
+        block_rows = self._blocks.rows(sequences)
         return self._blocks.vectors[block_rows]
 
-    def sum_up(self, vectors: Vectors, windows: NDArray[np.intp], arrivals: NDArray[np.int16]) -> Vectors:
+    def window_outputs(self, vectors: Vectors, windows: NDArray[np.intp], outcomes: NDArray[np.int16]) -> Vectors:
         """The outputs for the last block of each window, which is a row of indices into `vectors`."""
-        outputs = np.empty((len(windows), self._sequence.width), np.float32)
+        outputs = np.empty((len(windows), self._sequence_stage.width), np.float32)
 
         def fill(start: int) -> None:
             part = slice(start, start + _WINDOWS_AT_ONCE)
-            steps = np.concatenate([vectors[windows[part].T], FEATURES[arrivals[part].T, : self.card.history]], axis=-1)
-            outputs[part] = self._sequence.call(steps=steps)
+            blocks = vectors[windows[part].T]
+            branches = FEATURES[outcomes[part].T, : self.card.history]
+            steps = np.concatenate([blocks, branches], axis=-1)
+            outputs[part] = self._sequence_stage.call(steps=steps)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:  # ONNX Runtime's own threads gain little on so small a network
             list(pool.map(fill, range(0, len(windows), _WINDOWS_AT_ONCE)))
         return outputs.clip(min=0)
 
-    def outputs(self, passages: Sequence[BlockSequence]) -> tuple[Vectors, NDArray[np.intp]]:
-        """For each block of each body, with the number of its passage."""
-        rows: dict[Block, int] = {}
-        steps = (block for each in passages for block in (*each.context, *each.body))
-        path = np.fromiter((rows.setdefault(block, len(rows)) for block in steps), np.int32)
-        contexts = np.array([len(each.context) for each in passages], np.intp)
-        lengths = contexts + np.array([len(each.body) for each in passages], np.intp)
-        owners = np.repeat(np.arange(len(passages)), lengths)
-        places = np.arange(len(path)) - (np.cumsum(lengths) - lengths)[owners]  # each within its passage
-        ends = np.flatnonzero(places >= contexts[owners])
-        arrivals = BranchHistory().within(list(rows), path, places == 0)
-        return Predictor(self).predict(list(rows), path, arrivals, ends, places[ends]), owners[ends]
+    def outputs(self, sequences: Sequence[BlockSequence]) -> tuple[Vectors, NDArray[np.intp]]:
+        """For each block of each body, with the number of its sequence."""
+        numbers: dict[Block, int] = {}
+        blocks = chain.from_iterable(sequence.path for sequence in sequences)
+        path = np.fromiter((numbers.setdefault(block, len(numbers)) for block in blocks), np.int32)
+        table = list(numbers)
+
+        context_lengths = np.array([len(sequence.context) for sequence in sequences], np.intp)
+        body_lengths = np.array([len(sequence.body) for sequence in sequences], np.intp)
+        lengths = context_lengths + body_lengths
+        starts = np.cumsum(lengths) - lengths
+        owners = np.repeat(np.arange(len(sequences)), lengths)
+        places = np.arange(len(path)) - starts[owners]  # each within its sequence
+        body_steps = np.flatnonzero(places >= context_lengths[owners])
+
+        outcomes = BranchHistory().within(table, path, is_first=places == 0)
+        outputs = Predictor(self).predict(table, path, outcomes, body_steps, visible=places[body_steps])
+        return outputs, owners[body_steps]
+
+    def _count_untrained(self, block: Block) -> int:
+        return sum(1 for instruction in block.instructions if not self.knows(instruction))
 
 
 def interval(outputs: Vectors, scale: float) -> tuple[Vectors, Vectors]:
     """In whole cycles."""
-    low, high = outputs[:, MEDIAN] - scale * outputs[:, BELOW], outputs[:, MEDIAN] + scale * outputs[:, ABOVE]
+    low = outputs[:, MEDIAN] - scale * outputs[:, BELOW]
+    high = outputs[:, MEDIAN] + scale * outputs[:, ABOVE]
     return low.clip(min=0).round(), high.round()
+
+
+def _totals(cycles: NDArray[np.floating], owners: NDArray[np.intp], sequence_count: int) -> list[float]:
+    totals: list[float] = np.bincount(owners, weights=cycles, minlength=sequence_count).tolist()
+    return totals
 
 
 class Predictor:
@@ -99,49 +123,62 @@ class Predictor:
         self,
         table: Sequence[Block],
         path: NDArray[np.int32],
-        arrivals: NDArray[np.int16],
+        outcomes: NDArray[np.int16],
         ends: NDArray[np.intp],
         visible: NDArray[np.intp] | None = None,
     ) -> Vectors:
-        """For these steps of the path. Each may look back no further than `visible` steps."""
-        back = np.arange(self._network.card.context + 1, -1, -1)  # one more, to pair with the first
-        places = (ends[:, None] - back).clip(min=0)
-        is_hidden = back > (ends if visible is None else visible)[:, None]
-        blocks = np.where(is_hidden, NO_BLOCK, path[places])
-        arrived = np.where(is_hidden, NO_BRANCH, arrivals[places])[:, 1:]
-        firsts, groups = distinct_rows(np.hstack([blocks, arrived]))
-        rows = self._rows_of(table, blocks[firsts, :-1], blocks[firsts, 1:])
-        return self._network.sum_up(self._vectors, rows, arrived[firsts])[groups]
+        """For the steps `ends` of the path. Each may look back no further than `visible` steps."""
+        if visible is None:
+            visible = ends
+        steps_back = np.arange(self._network.card.context + 1, -1, -1)  # one more, to pair with the first
+        places = (ends[:, None] - steps_back).clip(min=0)
+        is_hidden = steps_back > visible[:, None]
+        window_blocks = np.where(is_hidden, NO_BLOCK, path[places])
+        window_outcomes = np.where(is_hidden, NO_BRANCH, outcomes[places])[:, 1:]
+        distinct, groups = distinct_rows(np.hstack([window_blocks, window_outcomes]))
+        rows = self._rows_of(table, window_blocks[distinct, :-1], window_blocks[distinct, 1:])
+        outputs = self._network.window_outputs(self._vectors, rows, window_outcomes[distinct])
+        return outputs[groups]
 
     def _rows_of(
-        self, table: Sequence[Block], before: NDArray[np.int32], blocks: NDArray[np.int32]
+        self, table: Sequence[Block], previous: NDArray[np.int32], blocks: NDArray[np.int32]
     ) -> NDArray[np.intp]:
-        keys = before.astype(np.int64) << 32 | blocks - NO_BLOCK
-        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-        pairs = zip(before.flat[firsts].tolist(), blocks.flat[firsts].tolist(), strict=True)
-        known = len(self._rows)
+        """Where the vector of each pair is."""
+        keys = (previous.astype(np.int64) << 32) | (blocks - NO_BLOCK)  # the lower half must not be negative
+        _, distinct, groups = np.unique(keys, return_index=True, return_inverse=True)
+        pairs = zip(previous.flat[distinct].tolist(), blocks.flat[distinct].tolist(), strict=True)
+        first_new_row = len(self._rows)
         rows = np.array([self._rows.setdefault(pair, len(self._rows)) for pair in pairs], np.intp)
-        new = [
-            (None if one == NO_BLOCK else table[one], table[other]) for one, other in islice(self._rows, known, None)
-        ]
-        self._vectors = with_room(self._vectors, len(self._rows))
-        self._vectors[known : len(self._rows)] = self._network.encode(new)
+        self._encode_rows(table, first_new_row)
         return rows[groups].reshape(blocks.shape)
 
+    def _encode_rows(self, table: Sequence[Block], first_row: int) -> None:
+        pairs: list[Pair] = []
+        for previous, block in islice(self._rows, first_row, None):
+            previous_block = None if previous == NO_BLOCK else table[previous]
+            pairs.append((previous_block, table[block]))
+        self._vectors = with_room(self._vectors, len(self._rows))
+        self._vectors[first_row : len(self._rows)] = self._network.encode(pairs)
 
-class _Path:
-    """A PathTimer."""
 
+class _TransformerPathTimer:
     def __init__(self, network: TransformerNetwork) -> None:
-        self._predictor, self._memo, self._arrivals = Predictor(network), WindowMemo(), BranchHistory()
-        self._last_blocks = np.full(network.card.context + 1, NO_BLOCK, np.int32)
-        self._last_arrivals = np.full(network.card.context + 1, NO_BRANCH, np.int16)
+        self._predictor = Predictor(network)
+        self._memo = WindowMemo()
+        self._history = BranchHistory()
+        self._context = network.card.context + 1  # one more, to pair with the first
+        self._latest_blocks = np.full(self._context, NO_BLOCK, np.int32)
+        self._latest_outcomes = np.full(self._context, NO_BRANCH, np.int16)
 
     def price(self, table: Sequence[Block], blocks: NDArray[np.int32]) -> NDArray[np.float32]:
-        path, context = np.concatenate([self._last_blocks, blocks]), len(self._last_blocks)
-        arrivals = np.concatenate([self._last_arrivals, self._arrivals.along(table, blocks)])
-        self._last_blocks, self._last_arrivals = path[len(blocks) :], arrivals[len(blocks) :]
-        hashes = window_hashes(path.astype(np.int64) * len(FEATURES) + arrivals, context)
-        return self._memo.values(
-            hashes, lambda at: self._predictor.predict(table, path, arrivals, at + context)[:, MEAN]
-        )
+        path = np.concatenate([self._latest_blocks, blocks])
+        outcomes = np.concatenate([self._latest_outcomes, self._history.along(table, blocks)])
+        self._latest_blocks = path[len(blocks) :]
+        self._latest_outcomes = outcomes[len(blocks) :]
+
+        def predict(starts: NDArray[np.int64]) -> NDArray[np.float32]:
+            outputs = self._predictor.predict(table, path, outcomes, starts + self._context)
+            return outputs[:, MEAN]
+
+        steps = path.astype(np.int64) * len(FEATURES) + outcomes  # a block and its outcome, as one number
+        return self._memo.values(window_hashes(steps, self._context), predict)

@@ -6,6 +6,7 @@ Register numbers go, since only their reuse matters. A block is read together wi
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from firmsight.firmware.instruction import (
     Address,
@@ -20,16 +21,30 @@ from firmsight.firmware.instruction import (
 )
 from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
 from firmsight.timing.learned.tokens import Tokens
-from firmsight.timing.pipeline import effects
-from firmsight.timing.pipeline.effects import FIRST_SINGLE, FLAGS, FPU_FLAGS
+from firmsight.timing.pipeline.effects import (
+    FIRST_SINGLE,
+    FLAGS,
+    FPU_FLAGS,
+    FRAME_POINTER,
+    STORES,
+    WORD_BYTES,
+    access_bytes,
+    written_and_read,
+)
 
-KIND, OPERATION = 0, 1  # their places in an instruction's tokens
+# Their places in an instruction's tokens.
+KIND = 0
+OPERATION = 1
 
-_REACH, _FPU_REACH = 6, 12  # in instructions: a dependence on an older one is left out
-_ADDRESS_KINDS = {PC: "<literal>", SP: "<stack>", 7: "<frame>"}
+# In instructions: a dependence on an older one is left out.
+_REACH = 6
+_FPU_REACH = 12
+_NEIGHBOUR_REACH = 2  # within which two accesses may contend for a bank
+
+_MOST_SOURCES = 4
+_NEVER_WRITTEN = -1  # as a place
+_ADDRESS_KINDS = {PC: "<literal>", SP: "<stack>", FRAME_POINTER: "<frame>"}
 _READ_CARRY = ("adc", "sbc", "rrx", "sel")
-
-Word = tuple[int, int, int]  # a base register, the place where it was last written, and a number of words from it
 
 
 @dataclass(frozen=True)
@@ -43,84 +58,197 @@ class _Traits:
     is_store: bool
 
 
+class _Word(NamedTuple):
+    """A word of memory, as far as the code shows which."""
+
+    base: int  # a register
+    base_written_at: int  # a place
+    offset: int  # in words
+
+    def has_base_of(self, other: "_Word") -> bool:
+        return self.base == other.base and self.base_written_at == other.base_written_at
+
+
+class _Access(NamedTuple):
+    place: int
+    word: _Word
+    is_store: bool
+
+
+# By register: the kind of its latest result, and the place of the instruction that gave it.
+_Writers = dict[int, tuple[str, int]]
+
+
 def rich_tokens(previous: Block | None, block: Block) -> list[Tokens]:
     """One tuple for each instruction of `block`."""
-    before = list(zip(previous.instructions, previous.addresses, strict=True))[-_FPU_REACH:] if previous else []
-    writers: dict[int, tuple[str, int]] = {}  # by register: the kind of result, and the place
-    accesses: list[tuple[int, Word, bool]] = []  # the place, and whether it is a store
+    instructions = block.instructions
+    addresses = block.addresses
+    if previous:
+        instructions = previous.instructions[-_FPU_REACH:] + instructions
+        addresses = previous.addresses[-_FPU_REACH:] + addresses
+    first_place = len(instructions) - len(block.instructions)
+
+    writers: _Writers = {}
+    accesses: list[_Access] = []
     found = []
-    for place, (instruction, address) in enumerate([*before, *zip(block.instructions, block.addresses, strict=True)]):
+    for place, (instruction, address) in enumerate(zip(instructions, addresses, strict=True)):
         traits = _traits(instruction)
         word = _word(traits.memory, address, writers) if traits.memory else None
-        if place >= len(before):
-            neighbours = _neighbours(word, place, accesses[-_REACH:]) if word else ()
-            found.append([*traits.tokens, *_dependences(traits, writers, place), *neighbours])
+        if place >= first_place:
+            tokens = [*traits.tokens, *_dependence_tokens(traits, writers, place)]
+            if word:
+                tokens += _word_tokens(word, place, accesses[-_REACH:])
+            found.append(tokens)
         if word:
-            accesses.append((place, word, traits.is_store))
+            accesses.append(_Access(place, word, traits.is_store))
         for result, register in traits.writes:
-            writers[register] = result, place
+            writers[register] = (result, place)
+
     for tokens, address, size in zip(found, block.addresses, block.sizes, strict=True):
         tokens.append(f"<{size} bytes at {address & 2}>")
-    found[0] += _entry(previous, block)
-    return list(map(tuple, found))
+    found[0] += _entry_tokens(previous, block)
+    return [tuple(tokens) for tokens in found]
 
 
-def _dependences(traits: _Traits, writers: dict[int, tuple[str, int]], place: int) -> Iterator[str]:
+def _dependence_tokens(traits: _Traits, writers: _Writers, place: int) -> Iterator[str]:
     for role, register in traits.reads:
-        if register in writers:
-            result, written = writers[register]
-            if place - written <= (_FPU_REACH if register >= FIRST_SINGLE else _REACH):
-                yield f"<{role} from {place - written} back>"
-                yield f"<{result} {place - written} back>"
-                yield f"<{role}: {result}>"
+        if register not in writers:
+            continue
+        result, written_at = writers[register]
+        distance = place - written_at
+        reach = _FPU_REACH if register >= FIRST_SINGLE else _REACH
+        if distance <= reach:
+            yield f"<{role} from {distance} back>"
+            yield f"<{result} {distance} back>"
+            yield f"<{role}: {result}>"
 
 
-def _word(memory: Address, address: int, writers: dict[int, tuple[str, int]]) -> Word:
+def _word(memory: Address, address: int, writers: _Writers) -> _Word:
     base = memory.base.number
+    offset = memory.offset // WORD_BYTES
     if base == PC:
-        return PC, -1, (address + 4 >> 2) + (memory.offset >> 2)
-    return base, writers[base][1] if base in writers else -1, memory.offset >> 2
+        pc = address + 4
+        return _Word(PC, _NEVER_WRITTEN, pc // WORD_BYTES + offset)
+    written_at = _NEVER_WRITTEN
+    if base in writers:
+        _, written_at = writers[base]
+    return _Word(base, written_at, offset)
 
 
-def _neighbours(word: Word, place: int, accesses: list[tuple[int, Word, bool]]) -> Iterator[str]:
-    yield "<odd word>" if word[2] & 1 else "<even word>"
-    if accesses and accesses[-1][1][:2] == word[:2] and place - accesses[-1][0] <= 2:
-        words_on = word[2] - accesses[-1][1][2]
-        yield "<odd words on>" if words_on & 1 else "<even words on>" if words_on else "<same word>"
-    stored = [place - at for at, other, is_store in accesses if is_store and other == word and place - at <= _REACH]
-    if stored:
-        yield f"<stored {stored[-1]} back>"
+def _word_tokens(word: _Word, place: int, earlier: list[_Access]) -> Iterator[str]:
+    """Its bank, how it lies to the access before, and whether it was just stored."""
+    yield "<odd word>" if word.offset % 2 else "<even word>"
+    if not earlier:
+        return
+    latest = earlier[-1]
+    if latest.word.has_base_of(word) and place - latest.place <= _NEIGHBOUR_REACH:
+        yield _stride_token(word.offset - latest.word.offset)
+    for access in reversed(earlier):
+        distance = place - access.place
+        if access.is_store and access.word == word and distance <= _REACH:
+            yield f"<stored {distance} back>"
+            break
 
 
-def _entry(previous: Block | None, block: Block) -> list[str]:
+def _stride_token(words: int) -> str:
+    if words == 0:
+        return "<same word>"
+    if words % 2:
+        return "<odd words on>"
+    return "<even words on>"
+
+
+def _entry_tokens(previous: Block | None, block: Block) -> list[str]:
+    """How control came to the block."""
     if previous is None:
         return ["<first>"]
     branch = previous.last
     if branch.flow is Flow.NEXT:
         return ["<fallen into>"]
-    is_taken = previous.end != block.address or not branch.is_conditional
-    is_backward = (block.address if branch.target is None else branch.target) <= previous.addresses[-1]
-    way = f"<{'backward' if is_backward else 'forward'}, {'taken' if is_taken else 'not taken'}>"
-    return [f"<after {branch.flow.name.lower()}{' if' * branch.is_conditional}>", way]
+    flow = branch.flow.name.lower()
+    if branch.is_conditional:
+        flow += " if"
+    target = branch.target
+    if target is None:
+        target = block.address
+    direction = "backward" if target <= previous.addresses[-1] else "forward"
+    if branch.is_conditional and previous.end == block.address:
+        return [f"<after {flow}>", f"<{direction}, not taken>"]
+    return [f"<after {flow}>", f"<{direction}, taken>"]
 
 
 @lru_cache(maxsize=1 << 17)
 def _traits(instruction: Instruction) -> _Traits:
-    kind, memory = instruction.kind, instruction.memory
-    modifiers = ["s" * instruction.sets_flags, "if" * bool(instruction.condition), instruction.data_type]
-    operands = (token for operand in instruction.operands for token in _operand_tokens(operand))
-    tokens = (f"<{kind.name.lower()}>", instruction.operation, *(f".{each}" for each in modifiers if each), *operands)
-    is_single = kind in (Kind.LOAD, Kind.STORE) and memory and not memory.index
-    reads, writes = tuple(_reads(instruction)), tuple(_writes(instruction))
-    return _Traits(tokens, reads, writes, memory if is_single else None, kind in effects.STORES)
+    memory = instruction.memory
+    is_single = instruction.kind in (Kind.LOAD, Kind.STORE)
+    if not is_single or (memory and memory.index):
+        memory = None
+    return _Traits(
+        tokens=tuple(_own_tokens(instruction)),
+        reads=tuple(_reads(instruction)),
+        writes=tuple(_writes(instruction)),
+        memory=memory,
+        is_store=instruction.kind in STORES,
+    )
+
+
+def _own_tokens(instruction: Instruction) -> Iterator[str]:
+    yield f"<{instruction.kind.name.lower()}>"
+    yield instruction.operation
+    if instruction.sets_flags:
+        yield ".s"
+    if instruction.condition:
+        yield ".if"
+    if instruction.data_type:
+        yield f".{instruction.data_type}"
+    for operand in instruction.operands:
+        yield from _operand_tokens(operand)
+
+
+def _operand_tokens(operand: Operand) -> Iterator[str]:
+    match operand:
+        case Register(number, Bank.CORE) if number in (SP, LR, PC):
+            yield str(operand)
+        case Register(_, bank):
+            yield bank.value
+        case RegisterList(()):
+            yield "<0>"
+        case RegisterList(registers):
+            yield f"<{len(registers)} of {registers[0].bank.value}>"
+            if Register(PC) in registers:
+                yield "r15"
+        case Immediate(value) if value is None or 0 <= value < 256:
+            yield "<byte>"
+        case Immediate():
+            yield "<immediate>"
+        case Shift():
+            yield "<shift>"
+        case Address():
+            yield from _address_tokens(operand)
+
+
+def _address_tokens(address: Address) -> Iterator[str]:
+    if address.index:
+        yield "<indexed>"
+    else:
+        yield _ADDRESS_KINDS.get(address.base.number, "<pointer>")
+    if address.offset:
+        yield f"<offset {address.offset % WORD_BYTES} past a word>"
+    else:
+        yield "<no offset>"
+    if address.writeback:
+        yield "!"
 
 
 def _reads(instruction: Instruction) -> Iterator[tuple[str, int]]:
-    for place, register in enumerate(effects.written_and_read(instruction)[1][:4]):
+    _, read = written_and_read(instruction)
+    for place, register in enumerate(read[:_MOST_SOURCES]):
         yield f"source {place}", _numbers(register)[-1]
-    if memory := instruction.memory:
+    memory = instruction.memory
+    if memory:
         yield "base", memory.base.number
-        yield from [("index", memory.index.number)] if memory.index else []
+        if memory.index:
+            yield "index", memory.index.number
     if instruction.condition or instruction.operation in _READ_CARRY:
         yield "flags", FLAGS
     if instruction.operation == "vmrs":
@@ -128,11 +256,16 @@ def _reads(instruction: Instruction) -> Iterator[tuple[str, int]]:
 
 
 def _writes(instruction: Instruction) -> Iterator[tuple[str, int]]:
-    kind, memory = instruction.kind, instruction.memory
-    is_narrow = kind is Kind.LOAD and effects.access_bytes(instruction) < 4
-    result = "narrow " * is_narrow + kind.name.lower()
-    for register in effects.written_and_read(instruction)[0]:
-        yield from ((result, number) for number in _numbers(register) if register != Register(PC))
+    kind = instruction.kind
+    result = kind.name.lower()
+    if kind is Kind.LOAD and access_bytes(instruction) < WORD_BYTES:
+        result = f"narrow {result}"
+    written, _ = written_and_read(instruction)
+    for register in written:
+        if register != Register(PC):
+            for number in _numbers(register):
+                yield result, number
+    memory = instruction.memory
     if memory and memory.writeback:
         yield "writeback", memory.base.number
     if instruction.sets_flags or kind is Kind.COMPARE or instruction.operation == "vmrs":
@@ -142,23 +275,10 @@ def _writes(instruction: Instruction) -> Iterator[tuple[str, int]]:
 
 
 def _numbers(register: Register) -> list[int]:
+    """As effects.py counts them."""
     if register.bank is Bank.DOUBLE:
-        return [FIRST_SINGLE + 2 * register.number + half for half in (0, 1)]
-    return [register.number + FIRST_SINGLE * (register.bank is Bank.SINGLE)]
-
-
-def _operand_tokens(operand: Operand) -> Iterator[str]:
-    match operand:
-        case Register(number, bank):
-            yield str(operand) if bank is Bank.CORE and number in (SP, LR, PC) else bank.value
-        case RegisterList(registers):
-            yield f"<{len(registers)} of {registers[0].bank.value}>" if registers else "<0>"
-            yield from ["r15"] if Register(PC) in registers else []
-        case Immediate(value):
-            yield "<byte>" if 0 <= (value or 0) < 256 else "<immediate>"
-        case Shift():
-            yield "<shift>"
-        case Address(base, index, offset, writeback):
-            yield "<indexed>" if index else _ADDRESS_KINDS.get(base.number, "<pointer>")
-            yield f"<offset {offset & 3} past a word>" if offset else "<no offset>"
-            yield from ["!"] if writeback else []
+        low_half = FIRST_SINGLE + 2 * register.number
+        return [low_half, low_half + 1]
+    if register.bank is Bank.SINGLE:
+        return [FIRST_SINGLE + register.number]
+    return [register.number]

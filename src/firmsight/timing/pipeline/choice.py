@@ -10,4 +10,5 @@ _PIPELINES = {Issue.SINGLE: SingleIssuePipeline, Issue.DUAL: DualIssuePipeline}
 
 
 def pipeline_for(board: Board) -> Pipeline:
+    """The RunTimer of this board's core."""
     return _PIPELINES[board.core.pipeline](board)

@@ -1,4 +1,4 @@
-"""What the pipeline models of all cores do alike."""
+"""What the pipeline models of all cores share: their interface, and the tally of cycles by instruction and cause."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -14,7 +14,10 @@ from firmsight.trace.chunk import ExceptionTransition, Trace
 
 
 class Pipeline(ABC):
-    """A RunTimer that is also the machine's Clock."""
+    """A RunTimer that is also the machine's Clock.
+
+    An op is one instruction of one block, described for compiled code. Blocks overlap, so an instruction may have many.
+    """
 
     def __init__(self) -> None:
         self.cycles = 0
@@ -22,20 +25,21 @@ class Pipeline(ABC):
         self._op_origins: list[int] = []
 
     def price(self, trace: Trace) -> NDArray[np.float32]:
-        self._learn_blocks(trace)
+        self._add_new_blocks(trace)
         cycles = np.empty(len(trace.blocks), np.float32)
-        self.cycles += self._step(trace, cycles)
+        self.cycles += self._simulate(trace, cycles)
         return cycles
 
     def advance(self, trace: Trace) -> NDArray[np.float32]:
         return self.price(trace)
 
-    def switch(self, _switch: ExceptionTransition) -> None:
+    def switch(self, _transition: ExceptionTransition) -> None:
         self.drain()
 
     def now(self, unfinished: Trace) -> int:
-        self._learn_blocks(unfinished)
-        return self.cycles + self._try(unfinished, np.empty(len(unfinished.blocks), np.float32))
+        self._add_new_blocks(unfinished)
+        cycles = np.empty(len(unfinished.blocks), np.float32)
+        return self.cycles + self._simulate_trial(unfinished, cycles)
 
     @abstractmethod
     def drain(self) -> None:
@@ -43,7 +47,7 @@ class Pipeline(ABC):
 
     @abstractmethod
     def forget_history(self) -> None:
-        """Make the next passage's time independent of the last one's."""
+        """Make the next block sequence's time independent of the last one's."""
 
     @abstractmethod
     def refit(self, board: Board) -> None:
@@ -54,43 +58,46 @@ class Pipeline(ABC):
         """The cycles that rest only on rules that were checked against silicon."""
 
     def clear_tally(self) -> None:
-        self._tally()[:] = 0
+        self._tally().fill(0)
 
     def cycles_by_origin(self) -> dict[int, float]:
         found: dict[int, float] = {}
-        for origin, cycles in zip(self._op_origins, self._tally().sum(axis=1).tolist(), strict=True):
+        cycles_by_op = self._tally().sum(axis=1).tolist()
+        for origin, cycles in zip(self._op_origins, cycles_by_op, strict=True):
             found[origin] = found.get(origin, 0) + cycles
         return found
 
     def cycles_by_cause(self) -> dict[Cause, int]:
-        return dict(zip(Cause, self._tally().sum(axis=0).tolist(), strict=True))
+        totals = self._tally().sum(axis=0).tolist()
+        return dict(zip(Cause, totals, strict=True))
 
     def stalls_by_origin(self) -> dict[int, Counter[str]]:
         found: dict[int, Counter[str]] = {}
         tally = self._tally()
         for op, cause in np.argwhere(tally).tolist():
             if cause != Cause.ISSUE:
-                found.setdefault(self._op_origins[op], Counter())[Cause(cause).name.lower()] += int(tally[op, cause])
+                stalls = found.setdefault(self._op_origins[op], Counter())
+                stalls[Cause(cause).name.lower()] += int(tally[op, cause])
         return found
 
-    def _learn_blocks(self, trace: Trace) -> None:
+    def _add_new_blocks(self, trace: Trace) -> None:
         for block in trace.table[self._block_count :]:
             first_op = len(self._op_origins)
             self._op_origins.extend(block.origins)
             self._block_count += 1
-            self._learn(block, first_op)
+            self._add_block(block, first_op)
 
     @abstractmethod
-    def _learn(self, block: Block, first_op: int) -> None:
+    def _add_block(self, block: Block, first_op: int) -> None:
         """Describe the latest block to the compiled code."""
 
     @abstractmethod
-    def _step(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
+    def _simulate(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
         """Fill in the cycles of each block, and return their sum."""
 
     @abstractmethod
-    def _try(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
-        """As `_step`, but leave no mark."""
+    def _simulate_trial(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
+        """As `_simulate`, but leave the state and the tally as they were."""
 
     @abstractmethod
     def _tally(self) -> Records:

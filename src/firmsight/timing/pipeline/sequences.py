@@ -1,9 +1,10 @@
-"""Prices passages with the pipeline model, with no run to take addresses from."""
+"""The pipeline model as a timer: of a run, or of block sequences, which have no run to take addresses from."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,56 +15,65 @@ from firmsight.native import Records
 from firmsight.timing.model import BlockSequence
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.choice import pipeline_for
-from firmsight.timing.pipeline.effects import STORES, access_bytes, mask_of, written_and_read
+from firmsight.timing.pipeline.effects import (
+    FRAME_POINTER,
+    STORES,
+    WORD_BYTES,
+    access_bytes,
+    mask_of,
+    writeback_mask,
+    written_and_read,
+)
 from firmsight.trace.chunk import EVENT, EventKind, Trace
 
-_FRAME_REGISTERS = (7, SP)
 _OBJECT_BYTES = 1 << 13  # more than the reach of an offset
 _UNUSED_MEMORY = range(0xA000_0000, 0xE000_0000)
-_BATCH = 1024  # passages
+_SEQUENCES_AT_ONCE = 1024
 
 
 class PipelineSequenceTimer:
-    """A PassageTimer. The caches and the predictor have seen the passage once before, and data never wait."""
+    """A SequenceTimer. The caches and the predictor have seen the sequence once before, and data never wait."""
 
     def __init__(self, board: Board) -> None:
-        apart = [each for each in board.memories if not (each.alias_of and each.start in _UNUSED_MEMORY)]
-        memories = tuple(replace(each, miss_cycles=0) for each in apart)
-        self._pipeline = pipeline_for(replace(board, memories=memories))
+        self._pipeline = pipeline_for(_without_waits_for_data(board))
         self._table: list[Block] = []
         self._numbers: dict[Block, int] = {}
         self._events: list[bytes] = []  # of each block in the table
 
-    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
-        batches = (passages[first : first + _BATCH] for first in range(0, len(passages), _BATCH))
-        return [cycles for batch in batches for cycles in self._estimate(batch)]
+    def estimate(self, sequences: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
+        estimates: list[float] = []
+        for first in range(0, len(sequences), _SEQUENCES_AT_ONCE):
+            estimates += self._estimate_batch(sequences[first : first + _SEQUENCES_AT_ONCE])
+        return estimates
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         return []
 
-    def stalls(self, passage: BlockSequence) -> dict[Cause, int]:
+    def stalls(self, sequence: BlockSequence) -> dict[Cause, int]:
         """The cycles that its body loses, by cause."""
-        self._rehearse(self._trace((*passage.context, *passage.body)))
-        if passage.context:
-            self._pipeline.advance(self._trace(passage.context))
+        self._warm_up(self._trace(sequence.path))
+        if sequence.context:
+            self._pipeline.advance(self._trace(sequence.context))
         self._pipeline.clear_tally()
-        self._pipeline.advance(self._trace(passage.body))
+        self._pipeline.advance(self._trace(sequence.body))
         causes = self._pipeline.cycles_by_cause()
         return {cause: cycles for cause, cycles in causes.items() if cycles and cause is not Cause.ISSUE}
 
-    def _estimate(self, passages: Sequence[BlockSequence]) -> Iterator[float]:
-        """Making a trace costs more than pricing it, so each passage gets a slice of one that holds them all."""
-        whole = self._trace(list(chain.from_iterable(each.context + each.body for each in passages)))
+    def _estimate_batch(self, sequences: Sequence[BlockSequence]) -> Iterator[float]:
+        """Making a trace costs more than pricing it, so each sequence gets a slice of one that holds them all."""
+        whole = self._trace(list(chain.from_iterable(sequence.path for sequence in sequences)))
         event_bounds = [*whole.first_events.tolist(), len(whole.events)]
-        end = 0
-        for passage in passages:
-            start, end = end, end + len(passage.context) + len(passage.body)
+        start = 0
+        for sequence in sequences:
+            end = start + len(sequence.context) + len(sequence.body)
             events = whole.events[: event_bounds[end]]
             trace = Trace(whole.table, whole.blocks[start:end], whole.first_events[start:end], events)
-            self._rehearse(trace)
-            yield sum(self._pipeline.price(trace)[len(passage.context) :].tolist())
+            self._warm_up(trace)
+            cycles = self._pipeline.price(trace)
+            yield sum(cycles[len(sequence.context) :].tolist())
+            start = end
 
-    def _rehearse(self, trace: Trace) -> None:
+    def _warm_up(self, trace: Trace) -> None:
         self._pipeline.drain()
         self._pipeline.forget_history()
         self._pipeline.advance(trace)
@@ -77,36 +87,67 @@ class PipelineSequenceTimer:
                 self._events.append(_likely_accesses(block).tobytes())
         numbers = [self._numbers[block] for block in blocks]
         events = [self._events[number] for number in numbers]
-        first_events = np.cumsum([0, *map(len, events[:-1])], dtype=np.int32) // EVENT.itemsize
-        joined = np.frombuffer(bytearray().join(events), EVENT)
-        return Trace(self._table, np.array(numbers, np.int32), first_events, joined)
+        byte_offsets = np.cumsum([0, *map(len, events[:-1])], dtype=np.int32)
+        return Trace(
+            table=self._table,
+            blocks=np.array(numbers, np.int32),
+            first_events=byte_offsets // EVENT.itemsize,
+            events=np.frombuffer(bytearray().join(events), EVENT),
+        )
+
+
+def _without_waits_for_data(board: Board) -> Board:
+    """No cache misses, and no alias lies where the made-up objects do."""
+    memories = []
+    for memory in board.memories:
+        if not (memory.alias_of and memory.start in _UNUSED_MEMORY):
+            memories.append(replace(memory, miss_cycles=0))
+    return replace(board, memories=tuple(memories))
+
+
+class _Effects(NamedTuple):
+    memory: Address | None
+    alignment: int
+    event_kind: EventKind
+    changed_registers: int  # a mask
 
 
 def _likely_accesses(block: Block) -> Records:
     """Make up addresses that agree with the offsets: each value of a base register points to its own aligned object."""
-    bases = {register: _made_up_object(register) for register in _FRAME_REGISTERS}
+    bases = {register: _made_up_object(register) for register in (FRAME_POINTER, SP)}
     events = []
-    for address, instruction in zip(block.addresses, block.instructions, strict=True):
-        memory, alignment, changed = _effects(instruction)
-        if memory:
-            own_object = _made_up_object(address + 1)
-            base = address + 4 & ~3 if memory.base.number == PC else bases.setdefault(memory.base.number, own_object)
-            accessed = own_object if memory.index else base + memory.offset
-            aligned = accessed & -alignment & 0xFFFF_FFFF
-            kind = EventKind.WRITE if instruction.kind in STORES else EventKind.READ
-            events.append((address, aligned, kind, 0, False))
-        bases = {register: base for register, base in bases.items() if not changed >> register & 1}
+    for pc, instruction in zip(block.addresses, block.instructions, strict=True):
+        effects = _effects(instruction)
+        if effects.memory:
+            address = _likely_address(effects.memory, pc, bases)
+            aligned = (address - address % effects.alignment) & 0xFFFF_FFFF
+            events.append((pc, aligned, effects.event_kind, 0, False))
+        bases = {register: base for register, base in bases.items() if not effects.changed_registers & (1 << register)}
     return np.array(events, EVENT)
 
 
+def _likely_address(memory: Address, pc: int, bases: dict[int, int]) -> int:
+    """A base register that `bases` lacks is added to it."""
+    own_object = _made_up_object(pc + 1)
+    if memory.base.number != PC:
+        bases.setdefault(memory.base.number, own_object)
+    if memory.index:
+        return own_object
+    if memory.base.number == PC:
+        return ((pc + 4) & ~3) + memory.offset
+    return bases[memory.base.number] + memory.offset
+
+
 @lru_cache(maxsize=1 << 16)
-def _effects(instruction: Instruction) -> tuple[Address | None, int, int]:
-    """Its memory operand, the alignment of that, and a mask of the registers that it changes."""
-    memory = instruction.memory
+def _effects(instruction: Instruction) -> _Effects:
     written, _ = written_and_read(instruction)
-    written_back = memory.base if memory and memory.writeback else None
-    return memory, min(access_bytes(instruction) or 1, 4), mask_of([*written, written_back])
+    return _Effects(
+        memory=instruction.memory,
+        alignment=min(access_bytes(instruction) or 1, WORD_BYTES),
+        event_kind=EventKind.WRITE if instruction.kind in STORES else EventKind.READ,
+        changed_registers=mask_of(written) | writeback_mask(instruction),
+    )
 
 
 def _made_up_object(number: int) -> int:
-    return _UNUSED_MEMORY.start + number * _OBJECT_BYTES % len(_UNUSED_MEMORY)
+    return _UNUSED_MEMORY.start + (number * _OBJECT_BYTES) % len(_UNUSED_MEMORY)

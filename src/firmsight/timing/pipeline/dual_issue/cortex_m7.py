@@ -10,32 +10,34 @@ Doubles take their typical time, though zeros and denormals differ.
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from firmsight.firmware.isa import Kind
 from firmsight.timing.pipeline.causes import Cause
 from firmsight.timing.pipeline.dual_issue.vocabulary import AfterAccumulate, Early, Producer, Role, Slot, Unit
 
 MISPREDICT_CYCLES = 8
 MISPREDICT_CYCLES_WITH_EARLY_FLAGS = 6
-EARLY_FLAGS_AGE = 3
+EARLY_FLAGS_AGE = 3  # in cycles
 UNKNOWN_TARGET_CYCLES = 3  # a guess: the decoder finds the target of a branch that the predictor has not seen
 PREDICTOR_ENTRIES = 64  # a guess
 
 UNALIGNED_LOAD_CYCLES = 3  # one more in the younger slot
 STORE_TO_LOAD_CYCLES = 4
 ACCUMULATE_SHADOW = 3  # cycles after a floating-point multiply-accumulate in which the FPU is restricted
-DIVIDE_BASE_CYCLES = 3  # a guess, as is the one more for every two bits of the quotient
+CHAINED_TO_FUSED_CYCLES = 2  # from a VMLA to the earliest VFMA
+DIVIDE_BASE_CYCLES = 3  # a guess
+QUOTIENT_BITS_PER_CYCLE = 2  # a guess
 TYPICAL_QUOTIENT_BITS = 8  # where operands are unknown: it gives LLVM's flat 7 cycles
 
 # Narrow and unaligned stores read, modify and write. The buffer hides that until it is this far behind.
 STORE_BUFFER_CYCLES = 12
-SAME_BANK_STORE_CYCLES, OTHER_BANK_STORE_CYCLES, NEXT_BYTE_STORE_CYCLES = 4.0, 2.0, 2.4
+SAME_BANK_STORE_CYCLES = 4.0
+OTHER_BANK_STORE_CYCLES = 2.0
+NEXT_BYTE_STORE_CYCLES = 2.4
 
 CHECKED_CAUSES = (Cause.ISSUE, Cause.DEPENDENCY, Cause.LOAD_USE, Cause.MULTIPLE_TRANSFER)
 
-_READY_AT_STAGE = {
+# A latency is the stage at which a result is ready, less that at which it is read, unless it is listed as irregular.
+READY_AT_STAGE = {
     Producer.LONG_AGO: 0,
     Producer.EARLY_ALU: 1,
     Producer.LATE_ALU: 2,
@@ -50,7 +52,7 @@ _READY_AT_STAGE = {
     Producer.FPU_LOAD: 2,
     Producer.FPU_FINISHED: 2,
 }
-_READ_AT_STAGE = {
+READ_AT_STAGE = {
     Role.EARLY: 0,
     Role.INDEX: 0,
     Role.LATE: 1,
@@ -61,7 +63,7 @@ _READ_AT_STAGE = {
     Role.STORED: 3,
     Role.BRANCH_CONDITION: 2,
 }
-_IRREGULAR_LATENCIES = {
+IRREGULAR_LATENCIES = {
     (Producer.WORD_LOAD, Role.INDEX): 3,
     (Producer.WORD_LOAD, Role.LATE_AFTER_LOAD): 2,
     (Producer.REVERSE, Role.EARLY): 2,
@@ -74,26 +76,6 @@ _IRREGULAR_LATENCIES = {
     (Producer.FPU_LOAD, Role.FUSED_ACCUMULATOR): 3,
     (Producer.FPU_LOAD, Role.CHAINED_ACCUMULATOR): 2,
 }
-
-
-def _latencies() -> NDArray[np.int8]:
-    table = np.array([[_READY_AT_STAGE[by] - _READ_AT_STAGE[role] for role in Role] for by in Producer], np.int8)
-    for (producer, role), cycles in _IRREGULAR_LATENCIES.items():
-        table[producer, role] = cycles
-    return table
-
-
-def _cause_of_waiting_for(producer: Producer) -> Cause:
-    if producer in (Producer.WORD_LOAD, Producer.NARROW_LOAD):
-        return Cause.LOAD_USE
-    if producer is Producer.MULTIPLY:
-        return Cause.MULTIPLY
-    return Cause.FPU if producer >= Producer.FPU else Cause.DEPENDENCY
-
-
-LATENCY = _latencies()  # cycles from a producer's issue to the earliest issue of a consumer in each role
-LONGEST_LATENCY = LATENCY.max(axis=1)
-WAIT_CAUSE = np.array([_cause_of_waiting_for(producer) for producer in Producer], np.int8)
 
 
 @dataclass(frozen=True)
@@ -112,7 +94,10 @@ class Rule:
 
 
 _MULTIPLICANDS = (Role.LATE_AFTER_LOAD, Role.LATE_AFTER_LOAD)
-_MULTIPLY = Rule((*_MULTIPLICANDS, Role.ACCUMULATOR), Producer.MULTIPLY, Unit.STORE_OR_MULTIPLY)
+_MULTIPLY = Rule(roles=(*_MULTIPLICANDS, Role.ACCUMULATOR), producer=Producer.MULTIPLY, units=Unit.STORE_OR_MULTIPLY)
+_SHIFT_AND_COMBINE = Rule(
+    roles=(Role.LATE_AFTER_LOAD, Role.EARLY), units=Unit.SHIFTER, slot=Slot.OLDER, is_checked=True
+)
 _FPU = Rule(producer=Producer.FPU, units=Unit.FPU)
 
 RULES = {
@@ -120,25 +105,29 @@ RULES = {
     Kind.MOVE: Rule(is_checked=True),
     Kind.SHIFT: Rule(early=Early.IF_SHIFTER_IS_FREE, is_checked=True),
     Kind.COMPARE: Rule(is_checked=True),
-    Kind.EXTRACT: Rule((Role.EARLY,), units=Unit.SHIFTER, slot=Slot.OLDER),
-    Kind.INSERT: Rule((Role.LATE_AFTER_LOAD, Role.EARLY), units=Unit.SHIFTER, slot=Slot.OLDER, is_checked=True),
+    Kind.EXTRACT: Rule(roles=(Role.EARLY,), units=Unit.SHIFTER, slot=Slot.OLDER),
+    Kind.INSERT: _SHIFT_AND_COMBINE,
     Kind.EXTEND: Rule(slot=Slot.OLDER, is_checked=True),
-    Kind.EXTEND_ADD: Rule((Role.LATE_AFTER_LOAD, Role.EARLY), units=Unit.SHIFTER, slot=Slot.OLDER, is_checked=True),
-    Kind.REVERSE: Rule((Role.EARLY,), Producer.REVERSE, Unit.SHIFTER, Slot.OLDER, is_checked=True),
+    Kind.EXTEND_ADD: _SHIFT_AND_COMBINE,
+    Kind.REVERSE: Rule(
+        roles=(Role.EARLY,), producer=Producer.REVERSE, units=Unit.SHIFTER, slot=Slot.OLDER, is_checked=True
+    ),
     Kind.SIMD: Rule(slot=Slot.OLDER, is_checked=True),
     Kind.SATURATE: Rule(producer=Producer.SATURATE, slot=Slot.OLDER),
     Kind.MULTIPLY: _MULTIPLY,
     Kind.LONG_MULTIPLY: _MULTIPLY,
     Kind.LONG_ACCUMULATE: Rule(
-        (Role.ACCUMULATOR, Role.ACCUMULATOR, *_MULTIPLICANDS), Producer.MULTIPLY, Unit.STORE_OR_MULTIPLY
+        roles=(Role.ACCUMULATOR, Role.ACCUMULATOR, *_MULTIPLICANDS),
+        producer=Producer.MULTIPLY,
+        units=Unit.STORE_OR_MULTIPLY,
     ),
-    Kind.DIVIDE: Rule(_MULTIPLICANDS, slot=Slot.ALONE, cycles=DIVIDE_BASE_CYCLES, cause=Cause.DIVIDE),
+    Kind.DIVIDE: Rule(roles=_MULTIPLICANDS, slot=Slot.ALONE, cycles=DIVIDE_BASE_CYCLES, cause=Cause.DIVIDE),
     Kind.LOAD: Rule(producer=Producer.WORD_LOAD, is_checked=True),
-    Kind.STORE: Rule((Role.STORED,), units=Unit.STORE_OR_MULTIPLY, is_checked=True),
+    Kind.STORE: Rule(roles=(Role.STORED,), units=Unit.STORE_OR_MULTIPLY, is_checked=True),
     Kind.LOAD_MULTIPLE: Rule(
         producer=Producer.WORD_LOAD, slot=Slot.ALONE, cause=Cause.MULTIPLE_TRANSFER, is_checked=True
     ),
-    Kind.STORE_MULTIPLE: Rule((Role.STORED,), slot=Slot.ALONE, cause=Cause.MULTIPLE_TRANSFER, is_checked=True),
+    Kind.STORE_MULTIPLE: Rule(roles=(Role.STORED,), slot=Slot.ALONE, cause=Cause.MULTIPLE_TRANSFER, is_checked=True),
     Kind.BRANCH: Rule(units=Unit.BRANCH, is_checked=True),
     Kind.TABLE_BRANCH: Rule(slot=Slot.ALONE, cycles=2, cause=Cause.BRANCH),
     Kind.IF_THEN: Rule(),
@@ -146,8 +135,10 @@ RULES = {
     Kind.SYSTEM: Rule(slot=Slot.ALONE, cause=Cause.SYSTEM),
     Kind.FLOAT_ADD: Rule(producer=Producer.FPU, units=Unit.FPU, after_accumulate=AfterAccumulate.WAIT),
     Kind.FLOAT_MULTIPLY: _FPU,
-    Kind.FLOAT_FUSED: Rule((Role.FUSED_ACCUMULATOR, Role.LATE), Producer.FPU_FUSED, Unit.FPU),
-    Kind.FLOAT_CHAINED: Rule((Role.CHAINED_ACCUMULATOR, Role.LATE), Producer.FPU_CHAINED, Unit.FPU),
+    Kind.FLOAT_FUSED: Rule(roles=(Role.FUSED_ACCUMULATOR, Role.LATE), producer=Producer.FPU_FUSED, units=Unit.FPU),
+    Kind.FLOAT_CHAINED: Rule(
+        roles=(Role.CHAINED_ACCUMULATOR, Role.LATE), producer=Producer.FPU_CHAINED, units=Unit.FPU
+    ),
     Kind.FLOAT_DIVIDE: Rule(producer=Producer.FPU_FINISHED, units=Unit.FPU, cycles=16),
     Kind.FLOAT_COMPARE: Rule(producer=Producer.FPU_FINISHED, units=Unit.FPU),
     Kind.FLOAT_OTHER: _FPU,

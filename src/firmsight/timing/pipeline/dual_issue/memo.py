@@ -1,6 +1,6 @@
-"""Remembers how the scoreboard issued each stretch of code, since loops meet the same few cases again and again.
+"""Remembers how the scoreboard issued each segment of code, since loops meet the same few cases again and again.
 
-A case is a stretch, its facts and the scoreboard's state on entry. Meeting one only counts it;
+A case is a segment, its signatures and the scoreboard's state on entry. Meeting one only counts it;
 `settle` issues it once more, later, to share out the cycles of all those times.
 """
 
@@ -9,101 +9,117 @@ from typing import TypeAlias
 import numpy as np
 
 from firmsight.native import Record, Records, helper, rare_helper, record
-from firmsight.timing.pipeline.dual_issue.scoreboard import SCOREBOARD, issue_stretch
+from firmsight.timing.pipeline.dual_issue.scoreboard import SCOREBOARD, issue_segment
 
-Place: TypeAlias = np.uint32  # of a case; unsigned, so that indexing needs no check for a minus sign
+CaseNumber: TypeAlias = np.uint32  # unsigned, so that indexing needs no check for a minus sign
 
+_GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
 _CASE_BITS = 15
-_MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
+_HASHED_CASES = 1 << _CASE_BITS
 _STATE_WORDS = SCOREBOARD.itemsize // 8
+
+START: CaseNumber = np.uint32(_HASHED_CASES)  # one more, which no hash picks: its `after` is where a chunk starts from
 
 _CASE = record(
     [
         ("first_op", "i4"),
         ("end_op", "i4"),
-        ("facts", "i8"),
+        ("signatures", "i8"),
         ("digest_before", "u8"),  # a 64-bit hash stands for a state
         ("digest_after", "u8"),
         ("cycles", "i4"),
         ("last_successor", "u4"),
-        ("unsettled", "i8"),
+        ("unsettled", "i8"),  # how often it has been met since the tally was last brought up to date
     ]
 )
-# One more than the hash can pick: the last is a spare, whose `after` is where a run starts from.
-SPARE = 1 << _CASE_BITS
-START: Place = np.uint32(SPARE)
 MEMO = record(
     [
         ("is_trial", "?"),  # a trial's cycles are not tallied
         ("scratch", SCOREBOARD, (1,)),
-        ("cases", _CASE, (SPARE + 1,)),
-        ("before", SCOREBOARD, (SPARE + 1,)),
-        ("after", SCOREBOARD, (SPARE + 1,)),
+        ("cases", _CASE, (_HASHED_CASES + 1,)),
+        ("before", SCOREBOARD, (_HASHED_CASES + 1,)),
+        ("after", SCOREBOARD, (_HASHED_CASES + 1,)),
     ]
 )
 
 
 @helper
-def issue(memo: Record, previous: Place, ops: Records, first_op: int, end_op: int, facts: int, tally: Records) -> Place:
-    """Issue a stretch straight after the case `previous`, and return the case that this makes."""
+def next_case(
+    memo: Record, previous: CaseNumber, ops: Records, first_op: int, end_op: int, signatures: int, tally: Records
+) -> CaseNumber:
+    """Issue a segment straight after the case `previous`, and return the case that this makes."""
     earlier = memo.cases[previous]
-    place: Place = earlier.last_successor  # nearly always right in a loop, and quicker than hashing
-    if not _is_case(memo.cases[place], earlier.digest_after, end_op, facts):
-        place = _find_or_add(memo, previous, ops, first_op, end_op, facts, tally)
-    memo.cases[place].unsettled += not memo.is_trial
-    return place
+    number: CaseNumber = earlier.last_successor  # nearly always right in a loop, and quicker than hashing
+    if not _is_case(memo.cases[number], earlier.digest_after, end_op, signatures):
+        number = _find_or_add(memo, previous, ops, first_op, end_op, signatures, tally)
+    if not memo.is_trial:
+        memo.cases[number].unsettled += 1
+    return number
 
 
 @helper
-def _is_case(case: Record, digest: np.uint64, end_op: int, facts: int) -> bool:
-    return bool(case.end_op == end_op and case.facts == facts and case.digest_before == digest)
-
-
-@rare_helper
-def _find_or_add(
-    memo: Record, previous: Place, ops: Records, first_op: int, end_op: int, facts: int, tally: Records
-) -> Place:
-    digest = memo.cases[previous].digest_after
-    place = np.uint32((digest + np.uint64(first_op) + np.uint64(facts) * _MIX) * _MIX >> np.uint64(64 - _CASE_BITS))
-    memo.cases[previous].last_successor = place
-    case = memo.cases[place]
-    if not _is_case(case, digest, end_op, facts):
-        _settle_case(memo, case, memo.before[place], ops, tally)
-        memo.before[place] = memo.after[previous]
-        memo.after[place] = memo.before[place]
-        case.first_op, case.end_op, case.facts, case.digest_before = first_op, end_op, facts, digest
-        case.cycles = issue_stretch(memo.after[place], ops[first_op:end_op], facts, tally[first_op:end_op], 0)
-        case.digest_after = _digest(memo.after[place : place + np.uint32(1)])
-    return place
-
-
-@helper
-def keep(memo: Record, place: Place) -> None:
-    """Copy the state after a case to the spare, where no new case can take its place."""
-    memo.after[SPARE] = memo.after[place]
-    memo.cases[SPARE].digest_after = memo.cases[place].digest_after
+def start_from(memo: Record, number: CaseNumber) -> None:
+    """Copy the state after a case to START, where no new case can take its place."""
+    memo.after[START] = memo.after[number]
+    memo.cases[START].digest_after = memo.cases[number].digest_after
 
 
 @helper
 def settle(memo: Record, ops: Records, tally: Records) -> None:
-    for place in range(SPARE):
-        _settle_case(memo, memo.cases[place], memo.before[place], ops, tally)
+    """Bring the tally up to date."""
+    for number in range(_HASHED_CASES):
+        _settle_case(memo, memo.cases[number], memo.before[number], ops, tally)
+
+
+@helper
+def _is_case(case: Record, digest: np.uint64, end_op: int, signatures: int) -> bool:
+    return bool(case.end_op == end_op and case.signatures == signatures and case.digest_before == digest)
+
+
+@rare_helper
+def _find_or_add(
+    memo: Record, previous: CaseNumber, ops: Records, first_op: int, end_op: int, signatures: int, tally: Records
+) -> CaseNumber:
+    """A new case takes the place of any other with its hash."""
+    digest = memo.cases[previous].digest_after
+    number = _hash(digest, first_op, signatures)
+    memo.cases[previous].last_successor = number
+    case = memo.cases[number]
+    if _is_case(case, digest, end_op, signatures):
+        return number
+    _settle_case(memo, case, memo.before[number], ops, tally)
+    memo.before[number] = memo.after[previous]
+    memo.after[number] = memo.before[number]
+    case.first_op = first_op
+    case.end_op = end_op
+    case.signatures = signatures
+    case.digest_before = digest
+    case.cycles = issue_segment(memo.after[number], ops[first_op:end_op], signatures, tally[first_op:end_op], 0)
+    case.digest_after = _digest(memo.after[number : number + np.uint32(1)])
+    return number
 
 
 @helper
 def _settle_case(memo: Record, case: Record, before: Record, ops: Records, tally: Records) -> None:
     if case.unsettled:
         memo.scratch[0] = before
-        first, end = case.first_op, case.end_op
-        issue_stretch(memo.scratch[0], ops[first:end], case.facts, tally[first:end], case.unsettled)
+        segment = slice(case.first_op, case.end_op)
+        issue_segment(memo.scratch[0], ops[segment], case.signatures, tally[segment], case.unsettled)
         case.unsettled = 0
 
 
 @helper
-def _digest(state: Records) -> np.uint64:
-    words = state.view(np.uint64)
+def _hash(digest: np.uint64, first_op: int, signatures: int) -> CaseNumber:
+    key = digest + np.uint64(first_op) + np.uint64(signatures) * _GOLDEN_RATIO
+    return np.uint32((key * _GOLDEN_RATIO) >> np.uint64(64 - _CASE_BITS))
+
+
+@helper
+def _digest(states: Records) -> np.uint64:
+    """Of the one state in this array."""
+    words = states.view(np.uint64)
     digest = np.uint64(0)
     for index in range(_STATE_WORDS):
-        digest = (digest ^ words[index]) * _MIX
+        digest = (digest ^ words[index]) * _GOLDEN_RATIO
         digest ^= digest >> np.uint64(29)
     return digest

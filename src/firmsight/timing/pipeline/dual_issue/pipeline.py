@@ -6,13 +6,24 @@ from numpy.typing import NDArray
 from firmsight.boards.board import Board
 from firmsight.firmware.instruction import Block
 from firmsight.firmware.isa import Flow
-from firmsight.native import Records, with_room
+from firmsight.native import Record, Records, with_room
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.dual_issue import memo, memory_system, stepper
 from firmsight.timing.pipeline.dual_issue.cortex_m7 import CHECKED_CAUSES, PREDICTOR_ENTRIES
+from firmsight.timing.pipeline.dual_issue.memo import MEMO, START
 from firmsight.timing.pipeline.dual_issue.ops import op_of
 from firmsight.timing.pipeline.dual_issue.predictor import BRANCH
+from firmsight.timing.pipeline.dual_issue.stepper import (
+    BLOCK,
+    CORE,
+    NEVER,
+    NO_BRANCH,
+    SITE,
+    Code,
+    price_blocks,
+    settle_tally,
+)
 from firmsight.timing.pipeline.dual_issue.vocabulary import OP, Access
+from firmsight.timing.pipeline.memories import configure_cache, configure_slow_memories
 from firmsight.timing.pipeline.pipeline import Pipeline
 from firmsight.trace.chunk import Trace
 
@@ -20,100 +31,129 @@ from firmsight.trace.chunk import Trace
 class DualIssuePipeline(Pipeline):
     def __init__(self, board: Board) -> None:
         super().__init__()
-        self._memo = np.zeros(1, memo.MEMO)
-        self._code = stepper.Code(
-            blocks=np.zeros(1, stepper.BLOCK),
+        self._code = Code(
+            blocks=np.zeros(1, BLOCK),
             ops=np.zeros(1, OP),
-            sites=np.zeros(1, stepper.SITE),
+            sites=np.zeros(1, SITE),
             branches=np.zeros(1, BRANCH),
             tally=np.zeros((1, len(Cause)), np.int64),
         )
-        self._start = [self._memo[part][0, memo.SPARE :].view(np.uint8) for part in ("after", "cases")]
         self._site_count = 0
-        self._branch_numbers: dict[int, int] = {}
+        self._branch_numbers: dict[int, int] = {}  # by address
+        self._memo = np.zeros(1, MEMO)
+        # Every exception drains the pipeline, so what that clears is kept at hand, as bytes.
+        memo = self._memo[0]
+        self._start_state = memo["after"][START:].view(np.uint8)
+        self._start_case = memo["cases"][START:].view(np.uint8)
         self.refit(board)
 
     def refit(self, board: Board) -> None:
         self._board = board
-        self._core = np.zeros(1, stepper.CORE)
-        memory_system.configure(self._core[0]["memory"], board)
-        self._stored_words = self._core["memory"]["stored_words"]
+        self._core = np.zeros(1, CORE)
+        _configure_memories(self._core[0], board)
+        self._stored_words = self._core["stores"]["words"]
         self._code.branches["evicted_at"] = 0
         blocks = self._code.blocks[: self._block_count]
-        blocks["all_hit_at"] = -1
-        blocks["fetch_miss_cycles"] = list(map(self._fetch_miss_cycles, blocks["address"].tolist()))
+        blocks["all_hit_at"] = NEVER
+        blocks["fetch_miss_cycles"] = [self._fetch_miss_cycles(address) for address in blocks["address"].tolist()]
         self.drain()
 
     def drain(self) -> None:
-        self._core["last_branch"] = stepper.NO_BRANCH
+        self._core["last_branch"] = NO_BRANCH
         self._stored_words.fill(0)
-        for part in self._start:
-            part.fill(0)
+        self._start_state.fill(0)
+        self._start_case.fill(0)
 
     def forget_history(self) -> None:
-        self._core["predictor"]["entries_made"] += PREDICTOR_ENTRIES
+        self._core["predictor"]["entries_made"] += PREDICTOR_ENTRIES  # which evicts every entry
 
     def checked_cycles(self) -> int:
         tally = self._tally()
-        return int(tally[self._code.ops["is_checked"][: len(tally)]][:, CHECKED_CAUSES].sum())
+        is_checked = self._code.ops["is_checked"][: len(tally)]
+        return int(tally[is_checked][:, CHECKED_CAUSES].sum())
 
     def _tally(self) -> Records:
-        stepper.settle(self._memo, self._code)
+        settle_tally(self._memo, self._code)
         return self._code.tally[: len(self._op_origins)]
 
-    def _step(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
-        executed = trace.blocks, trace.first_events, trace.events
-        return stepper.price_blocks(self._core, self._memo, self._code, *executed, cycles)
+    def _simulate(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
+        return price_blocks(self._core, self._memo, self._code, trace.blocks, trace.first_events, trace.events, cycles)
 
-    def _try(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
-        core, branch = self._core.tobytes(), int(self._core["last_branch"][0])
-        predicted = self._code.branches[branch].copy()
+    def _simulate_trial(self, trace: Trace, cycles: NDArray[np.float32]) -> int:
+        """A trial is one block, so the only branch that it resolves is the one that led there."""
+        core_bytes = self._core.view(np.uint8)  # bytes are copied far quicker than fields
+        core_before = core_bytes.copy()
+        branch = int(self._core["last_branch"][0])
+        branch_before = self._code.branches[branch].copy()
         self._memo["is_trial"] = True
-        total = self._step(trace, cycles)
+        total = self._simulate(trace, cycles)
         self._memo["is_trial"] = False
-        self._core.view(np.uint8)[:] = np.frombuffer(core, np.uint8)
-        if branch != stepper.NO_BRANCH:
-            self._code.branches[branch] = predicted
+        core_bytes[:] = core_before
+        if branch != NO_BRANCH:
+            self._code.branches[branch] = branch_before
         return total
 
-    def _learn(self, block: Block, first_op: int) -> None:
+    def _add_block(self, block: Block, first_op: int) -> None:
         ops = [op_of(instruction) for instruction in block.instructions]
+        end_op = first_op + len(ops)
+        sites = []
+        for place, op in enumerate(ops):
+            if op["access"] != Access.NONE:
+                sites.append((first_op + place, block.addresses[place]))
         first_site = self._site_count
-        sites = [(first_op + at, block.addresses[at]) for at, op in enumerate(ops) if op["access"] != Access.NONE]
         self._site_count += len(sites)
-        code = self._make_room()
-        code.ops[first_op : first_op + len(ops)] = ops
-        code.sites[first_site : self._site_count] = sites
-        row = code.blocks[self._block_count - 1]
-        row["address"], row["size"] = block.address, block.end - block.address
+
+        self._make_room()
+        self._code.ops[first_op:end_op] = ops
+        self._code.sites[first_site : self._site_count] = sites
+        row = self._code.blocks[self._block_count - 1]
+        row["address"] = block.address
+        row["all_hit_at"] = NEVER
+        row["size"] = block.end - block.address
         row["fetch_miss_cycles"] = self._fetch_miss_cycles(block.address)
-        row["all_hit_at"] = -1
-        row["first_op"], row["end_op"] = first_op, first_op + len(ops)
-        row["first_site"], row["end_site"] = first_site, self._site_count
-        row["branch"] = self._branch_number(block)
+        row["first_op"] = first_op
+        row["end_op"] = end_op
+        row["first_site"] = first_site
+        row["end_site"] = self._site_count
+        row["branch"] = self._add_branch(block)
+
+    def _add_branch(self, block: Block) -> int:
+        """Return its number. Blocks overlap, and those that end in one branch share its entry in the predictor."""
+        last = block.last
+        if last.flow in (Flow.NEXT, Flow.TRAP):
+            return NO_BRANCH
+        number = self._branch_numbers.setdefault(block.addresses[-1], len(self._branch_numbers))
+        branch = self._code.branches[number]
+        branch["next_address"] = block.end
+        branch["is_conditional"] = last.is_conditional
+        branch["is_direct"] = last.flow in (Flow.JUMP, Flow.CALL) and not last.operation.endswith("x")
+        branch["is_backward"] = last.target is not None and last.target < block.end
+        return number
 
     def _fetch_miss_cycles(self, address: int) -> int:
         view = self._board.memory_at(address)
-        return self._board.original_of(view).miss_cycles if view else 0
+        if view is None:
+            return 0
+        return self._board.original_of(view).miss_cycles
 
-    def _branch_number(self, block: Block) -> int:
-        """Blocks overlap, and those that end in one branch share its entry in the predictor."""
-        if block.last.flow in (Flow.NEXT, Flow.TRAP):
-            return stepper.NO_BRANCH
-        number = self._branch_numbers.setdefault(block.addresses[-1], len(self._branch_numbers))
-        branch, target = self._code.branches[number], block.last.target
-        branch["next_address"], branch["is_conditional"] = block.end, block.last.is_conditional
-        branch["is_direct"] = block.last.flow in (Flow.JUMP, Flow.CALL) and not block.last.operation.endswith("x")
-        branch["is_backward"] = target is not None and target < block.end
-        return number
-
-    def _make_room(self) -> stepper.Code:
-        code, op_count = self._code, len(self._op_origins)
-        self._code = stepper.Code(
-            blocks=with_room(code.blocks, self._block_count),
-            ops=with_room(code.ops, op_count),
-            sites=with_room(code.sites, self._site_count),
-            branches=with_room(code.branches, self._block_count),
-            tally=with_room(code.tally, op_count),
+    def _make_room(self) -> None:
+        op_count = len(self._op_origins)
+        self._code = Code(
+            blocks=with_room(self._code.blocks, self._block_count),
+            ops=with_room(self._code.ops, op_count),
+            sites=with_room(self._code.sites, self._site_count),
+            branches=with_room(self._code.branches, self._block_count),
+            tally=with_room(self._code.tally, op_count),
         )
-        return self._code
+
+
+def _configure_memories(core: Record, board: Board) -> None:
+    """Give `core`, which holds zeros, the board's memories and its caches, empty."""
+    cached = []
+    for view in board.memories:
+        miss_cycles = board.original_of(view).miss_cycles
+        if miss_cycles:
+            cached.append((view, miss_cycles))
+    configure_slow_memories(core["miss_cycles"], cached)
+    configure_cache(core["instruction_cache"], board.instruction_cache)
+    configure_cache(core["data_cache"], board.data_cache)

@@ -1,183 +1,120 @@
-"""Issues instructions in order, at most two a cycle, each as soon as its operands allow."""
+"""Issues instructions in order, at most two a cycle, each as soon as its operands and the hazards allow.
+
+It takes a segment at a time: a block, or a part of one that has too many accesses for one number's signatures.
+"""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from firmsight.native import Record, Records, helper, rare_helper, record
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.dual_issue import cortex_m7 as core
+from firmsight.timing.pipeline.dual_issue import cortex_m7
 from firmsight.timing.pipeline.dual_issue.access_signature import (
     EXTRA_BEAT,
-    FACT_BITS,
-    FACT_MASK,
     ODD_BANK,
     RECENT_STORES,
+    SIGNATURE_BITS,
+    SIGNATURE_MASK,
     STORE_AGE_SHIFT,
     UNALIGNED,
-    Arrival,
     StoreWork,
 )
-from firmsight.timing.pipeline.dual_issue.cortex_m7 import LATENCY, LONGEST_LATENCY, WAIT_CAUSE
-from firmsight.timing.pipeline.dual_issue.vocabulary import Access, AfterAccumulate, Early, Producer, Role, Slot, Unit
-from firmsight.timing.pipeline.effects import FLAGS, REGISTER_COUNT
-
-_ROLE_COUNT = len(Role)
-_SHIFTER = Unit.SHIFTER.value
-_TENTHS = 10
-_STORE_WORK = (
-    np.array([0, core.SAME_BANK_STORE_CYCLES, core.OTHER_BANK_STORE_CYCLES, core.NEXT_BYTE_STORE_CYCLES]) * _TENTHS
+from firmsight.timing.pipeline.dual_issue.forwarding import (
+    REGISTERS,
+    are_flags_early,
+    are_ready_for_early_alu,
+    operands_ready_at,
+    rebase_registers,
+    write_back_base,
+    write_results,
 )
-_STORE_WORK_TENTHS = _STORE_WORK.round().astype(np.int64)
-assert len(_STORE_WORK_TENTHS) == len(StoreWork)
+from firmsight.timing.pipeline.dual_issue.predictor import BranchOutcome
+from firmsight.timing.pipeline.dual_issue.vocabulary import (
+    UNCONDITIONAL,
+    Access,
+    AfterAccumulate,
+    Early,
+    Producer,
+    Slot,
+    Unit,
+)
 
-# Every time counts from the start of the stretch being issued. All zeros is an empty pipeline.
+_SHIFTER = Unit.SHIFTER.value  # compiled code has no IntFlag
+
+_NO_LOAD = 0
+_EVEN_BANK_LOAD = 1
+_ODD_BANK_LOAD = 2
+
+_TENTHS = 10  # the store buffer's time is kept in tenths of a cycle
+_STORE_WORK_CYCLES = {
+    StoreWork.NONE: 0,
+    StoreWork.SAME_BANK: cortex_m7.SAME_BANK_STORE_CYCLES,
+    StoreWork.OTHER_BANK: cortex_m7.OTHER_BANK_STORE_CYCLES,
+    StoreWork.NEXT_BYTE: cortex_m7.NEXT_BYTE_STORE_CYCLES,
+}
+_STORE_WORK_TENTHS = np.array([round(_STORE_WORK_CYCLES[work] * _TENTHS) for work in StoreWork], np.int64)
+
+# Every time counts from the start of the segment being issued. All zeros is an empty pipeline.
 SCOREBOARD = record(
     [
-        ("in_flight", "u8"),  # the registers whose `producer` still matters
         ("now", "i2"),  # the cycle of the latest issue
         ("can_pair", "?"),  # whether that cycle's younger slot is free
         ("older_units", "i1"),
-        ("older_bank", "i1"),  # 0 if the older instruction is no load
+        ("older_load", "i1"),
         ("older_shifted_early", "?"),
-        ("accumulate_until", "i2"),
-        ("fused_from", "i2"),
+        ("accumulate_until", "i2"),  # the end of the shadow of a floating-point multiply-accumulate
+        ("fused_from", "i2"),  # when a fused one may issue
+        ("stored_word_from", "i2", (RECENT_STORES,)),  # when each of the latest stores' words may be loaded
         ("stores_done_tenths", "i4"),
-        ("stored_word_from", "i2", (RECENT_STORES,)),
-        ("written_at", "i2", (REGISTER_COUNT,)),
-        ("producer", "i1", (REGISTER_COUNT,)),
-        ("condition", "i1", (REGISTER_COUNT,)),
+        ("registers", REGISTERS),
     ]
 )
 
 
 @rare_helper
-def issue_stretch(state: Record, ops: Records, facts: int, tally: Records, times: int) -> int:
+def issue_segment(state: Record, ops: Records, signatures: int, tally: Records, times: int) -> int:
     """Issue `ops`, and return their cycles. Add these, `times` over, to `tally` by op and cause."""
-    _arrive(state, facts & FACT_MASK, tally[0], times)
+    outcome = signatures & SIGNATURE_MASK
+    if outcome != BranchOutcome.PREDICTED:
+        _hold(state, _branch_penalty(state, outcome), Cause.BRANCH.value, tally[0], times)
+        state.can_pair = False
     for index in range(len(ops)):
-        op, fact = ops[index], 0
+        op = ops[index]
+        signature = 0
         if op.access != Access.NONE:
-            facts >>= FACT_BITS
-            fact = facts & FACT_MASK
-        _issue(state, op, fact, tally[index], times)
+            signatures >>= SIGNATURE_BITS
+            signature = signatures & SIGNATURE_MASK
+        _issue(state, op, signature, tally[index], times)
     cycles: int = state.now
-    _restart_clock(state)
+    _rebase(state)
     return cycles
 
 
 @helper
-def _arrive(state: Record, arrival: int, tally: Records, times: int) -> None:
-    if arrival == Arrival.FORESEEN:
-        return
-    penalty = core.UNKNOWN_TARGET_CYCLES if arrival == Arrival.UNKNOWN_TARGET else core.MISPREDICT_CYCLES
-    flags_are_early = state.producer[FLAGS] == Producer.LONG_AGO
-    if arrival == Arrival.MISPREDICTED_CONDITION and flags_are_early:
-        penalty = core.MISPREDICT_CYCLES_WITH_EARLY_FLAGS
-    _hold(state, penalty, Cause.BRANCH.value, tally, times)
-    state.can_pair = False
+def _branch_penalty(state: Record, outcome: int) -> int:
+    if outcome == BranchOutcome.UNKNOWN_TARGET:
+        return cortex_m7.UNKNOWN_TARGET_CYCLES
+    if outcome == BranchOutcome.MISPREDICTED_CONDITION and are_flags_early(state.registers):
+        return cortex_m7.MISPREDICT_CYCLES_WITH_EARLY_FLAGS
+    return cortex_m7.MISPREDICT_CYCLES
 
 
 @helper
-def _issue(state: Record, op: Record, fact: int, tally: Records, times: int) -> None:
-    ready, cause = _operands_ready(state, op)
-    allowed, hazard = _hazards_clear(state, op, fact)
-    if allowed > ready:
-        ready, cause = allowed, hazard
-    is_younger = ready <= state.now and _can_pair(state, op, fact)
+def _issue(state: Record, op: Record, signature: int, tally: Records, times: int) -> None:
+    ready_at, cause = _ready_at(state, op, signature)
+    is_younger = ready_at <= state.now and _can_pair(state, op, signature)
     if not is_younger:
-        _hold(state, ready - state.now - 1, cause, tally, times)
+        _hold(state, ready_at - state.now - 1, cause, tally, times)
         _hold(state, 1, Cause.ISSUE.value, tally, times)
-    is_early = _goes_early(state, op, is_younger)
-    state.can_pair = not is_younger and op.slot != Slot.ALONE
-    state.older_units = op.units
-    state.older_bank = _bank(op, fact)
-    state.older_shifted_early = is_early and op.early == Early.IF_SHIFTER_IS_FREE
-    _note_hazards(state, op, fact)
-    if op.access == Access.LOAD and fact & UNALIGNED:
-        _hold(state, core.UNALIGNED_LOAD_CYCLES + is_younger, Cause.UNALIGNED.value, tally, times)
-    _write(state, op.writes_back, Producer.EARLY_ALU.value, 0)
-    _hold_for_extra_cycles(state, op, fact, tally, times)
-    _write_results(state, op, is_early)
-
-
-@helper
-def _can_pair(state: Record, op: Record, fact: int) -> bool:
-    """Whether `op` can take the younger slot of the current cycle."""
-    if not state.can_pair or op.slot != Slot.EITHER or op.units & state.older_units:
-        return False
-    if op.access == Access.LOAD and _bank(op, fact) == state.older_bank:
-        return False  # one port for each 32-bit bank
-    if op.units & _SHIFTER and state.older_shifted_early:
-        return False
-    return bool(op.after_accumulate == AfterAccumulate.ANYTHING or state.now >= state.accumulate_until)
-
-
-@helper
-def _bank(op: Record, fact: int) -> int:
-    return 1 + (fact & ODD_BANK) if op.access == Access.LOAD else 0
-
-
-@helper
-def _operands_ready(state: Record, op: Record) -> tuple[int, int]:
-    ready, cause = 0, 0
-    for role in range(_ROLE_COUNT):
-        waiting = op.reads[role] & state.in_flight
-        while waiting:
-            register = trailing_zeros(waiting)
-            waiting &= waiting - np.uint64(1)
-            producer = state.producer[register]
-            condition = state.condition[register]
-            other_condition = condition != 0 and condition != op.condition
-            at = state.written_at[register] + LATENCY[producer, role] + other_condition
-            if at > ready:
-                ready, cause = at, WAIT_CAUSE[producer]
-    return ready, cause
-
-
-@helper
-def _hazards_clear(state: Record, op: Record, fact: int) -> tuple[int, int]:
-    if op.access == Access.LOAD and fact >> STORE_AGE_SHIFT:
-        return state.stored_word_from[(fact >> STORE_AGE_SHIFT) - 1], Cause.STORE_TO_LOAD.value
-    if op.access == Access.STORE and fact != StoreWork.NONE:
-        return state.stores_done_tenths // _TENTHS - core.STORE_BUFFER_CYCLES, Cause.STORE_BUFFER.value
-    if op.after_accumulate == AfterAccumulate.WAIT:
-        return state.accumulate_until, Cause.FPU.value
-    return state.fused_from if op.producer == Producer.FPU_FUSED else 0, Cause.FPU.value
-
-
-@helper
-def _note_hazards(state: Record, op: Record, fact: int) -> None:
-    if op.access == Access.STORE:
-        for age in range(RECENT_STORES - 1, 0, -1):
-            state.stored_word_from[age] = state.stored_word_from[age - 1]
-        state.stored_word_from[0] = state.now + core.STORE_TO_LOAD_CYCLES
-        state.stores_done_tenths = max(state.stores_done_tenths, state.now * _TENTHS) + _STORE_WORK_TENTHS[fact]
-    if op.producer in (Producer.FPU_FUSED.value, Producer.FPU_CHAINED.value):
-        state.accumulate_until = state.now + 1 + core.ACCUMULATE_SHADOW
-    if op.producer == Producer.FPU_CHAINED:
-        state.fused_from = state.now + 2
-
-
-@helper
-def _goes_early(state: Record, op: Record, is_younger: bool) -> bool:
-    if op.early == Early.NEVER or op.condition:
-        return False
-    if is_younger and (op.early == Early.IF_OLDER or state.older_units & _SHIFTER):
-        return False
-    waiting = op.reads[Role.LATE.value] & state.in_flight
-    while waiting:
-        register = trailing_zeros(waiting)
-        waiting &= waiting - np.uint64(1)
-        if state.written_at[register] + LATENCY[state.producer[register], Role.EARLY.value] > state.now:
-            return False
-    return True
-
-
-@helper
-def _hold_for_extra_cycles(state: Record, op: Record, fact: int, tally: Records, times: int) -> None:
-    if op.access == Access.STORE_MULTIPLE and fact == EXTRA_BEAT:
+    is_early = _uses_early_alu(state, op, is_younger)
+    _take_slot(state, op, signature, is_younger, is_early)
+    _note_hazards(state, op, signature)
+    if op.access == Access.LOAD and signature & UNALIGNED:
+        _hold(state, _unaligned_load_cycles(is_younger), Cause.UNALIGNED.value, tally, times)
+    write_back_base(state.registers, op, state.now)
+    if op.access == Access.STORE_MULTIPLE and signature == EXTRA_BEAT:
         _hold(state, 1, Cause.MULTIPLE_TRANSFER.value, tally, times)
     _hold(state, op.extra_cycles, op.extra_cause, tally, times)
+    write_results(state.registers, op, is_early, state.now)
 
 
 @helper
@@ -189,47 +126,110 @@ def _hold(state: Record, cycles: int, cause: int, tally: Records, times: int) ->
 
 
 @helper
-def _write_results(state: Record, op: Record, is_early: bool) -> None:
-    flags = op.writes & np.uint64(1 << FLAGS)
-    _write(state, flags, Producer.LATE_ALU.value, 0)  # flags come from the late stage, whichever ALU was used
-    results = op.writes ^ flags
-    _write(state, results, Producer.EARLY_ALU.value if is_early else op.producer, op.condition)
-    if op.access == Access.LOAD_MULTIPLE:  # two registers arrive in each cycle
-        for place in range(2 * op.extra_cycles):
-            if results:
-                state.written_at[trailing_zeros(results)] -= op.extra_cycles - place // 2
-                results &= results - np.uint64(1)
+def _unaligned_load_cycles(is_younger: bool) -> int:
+    if is_younger:
+        return cortex_m7.UNALIGNED_LOAD_CYCLES + 1
+    return cortex_m7.UNALIGNED_LOAD_CYCLES
+
+
+# Dual issue
 
 
 @helper
-def _write(state: Record, registers: np.uint64, producer: int, condition: int) -> None:
-    state.in_flight |= registers
-    while registers:
-        register = trailing_zeros(registers)
-        registers &= registers - np.uint64(1)
-        state.written_at[register] = state.now
-        state.producer[register] = producer
-        state.condition[register] = condition
+def _can_pair(state: Record, op: Record, signature: int) -> bool:
+    """Whether `op` can take the younger slot of the current cycle."""
+    if not state.can_pair or op.slot != Slot.EITHER:
+        return False
+    if op.units & state.older_units:
+        return False
+    if op.access == Access.LOAD and _load_of(op, signature) == state.older_load:
+        return False  # one port for each 32-bit bank
+    if op.units & _SHIFTER and state.older_shifted_early:
+        return False
+    return bool(op.after_accumulate == AfterAccumulate.ANYTHING or state.now >= state.accumulate_until)
 
 
 @helper
-def _restart_clock(state: Record) -> None:
+def _uses_early_alu(state: Record, op: Record, is_younger: bool) -> bool:
+    if op.early == Early.NEVER or op.condition != UNCONDITIONAL:
+        return False
+    if is_younger and (op.early == Early.IF_OLDER or state.older_units & _SHIFTER):
+        return False
+    return are_ready_for_early_alu(state.registers, op, state.now)
+
+
+@helper
+def _take_slot(state: Record, op: Record, signature: int, is_younger: bool, is_early: bool) -> None:
+    state.can_pair = not is_younger and op.slot != Slot.ALONE
+    state.older_units = op.units
+    state.older_load = _load_of(op, signature)
+    state.older_shifted_early = is_early and op.early == Early.IF_SHIFTER_IS_FREE
+
+
+@helper
+def _load_of(op: Record, signature: int) -> int:
+    if op.access != Access.LOAD:
+        return _NO_LOAD
+    if signature & ODD_BANK:
+        return _ODD_BANK_LOAD
+    return _EVEN_BANK_LOAD
+
+
+# Hazards
+
+
+@helper
+def _ready_at(state: Record, op: Record, signature: int) -> tuple[int, int]:
+    """The earliest cycle in which `op` may issue, and the cause of a wait until then."""
+    operands_at, operand_cause = operands_ready_at(state.registers, op)
+    clear_at, hazard = _hazards_clear_at(state, op, signature)
+    if clear_at > operands_at:
+        return clear_at, hazard
+    return operands_at, operand_cause
+
+
+@helper
+def _hazards_clear_at(state: Record, op: Record, signature: int) -> tuple[int, int]:
+    if op.access == Access.LOAD:
+        store_age = signature >> STORE_AGE_SHIFT
+        if store_age:
+            return state.stored_word_from[store_age - 1], Cause.STORE_TO_LOAD.value
+    if op.access == Access.STORE and signature != StoreWork.NONE:
+        stores_done_at = state.stores_done_tenths // _TENTHS
+        return stores_done_at - cortex_m7.STORE_BUFFER_CYCLES, Cause.STORE_BUFFER.value
+    if op.after_accumulate == AfterAccumulate.WAIT:
+        return state.accumulate_until, Cause.FPU.value
+    if op.producer == Producer.FPU_FUSED:
+        return state.fused_from, Cause.FPU.value
+    return 0, Cause.ISSUE.value
+
+
+@helper
+def _note_hazards(state: Record, op: Record, signature: int) -> None:
+    if op.access == Access.STORE:
+        for age in range(RECENT_STORES - 1, 0, -1):
+            state.stored_word_from[age] = state.stored_word_from[age - 1]
+        state.stored_word_from[0] = state.now + cortex_m7.STORE_TO_LOAD_CYCLES
+        start_tenths = max(state.stores_done_tenths, state.now * _TENTHS)
+        state.stores_done_tenths = start_tenths + _STORE_WORK_TENTHS[signature]
+    if op.producer in (Producer.FPU_FUSED.value, Producer.FPU_CHAINED.value):
+        state.accumulate_until = state.now + 1 + cortex_m7.ACCUMULATE_SHADOW
+    if op.producer == Producer.FPU_CHAINED:
+        state.fused_from = state.now + cortex_m7.CHAINED_TO_FUSED_CYCLES
+
+
+@helper
+def _rebase(state: Record) -> None:
     """Count from now on, and forget what no longer matters, so that equal states have equal bytes."""
     now = state.now
-    registers = state.in_flight
-    while registers:
-        register = trailing_zeros(registers)
-        registers &= registers - np.uint64(1)
-        state.written_at[register] -= now
-        matters_for = LONGEST_LATENCY[state.producer[register]] + (state.condition[register] != 0)
-        if -state.written_at[register] >= (core.EARLY_FLAGS_AGE if register == FLAGS else matters_for):
-            state.in_flight ^= np.uint64(1) << register
-            state.written_at[register] = state.producer[register] = state.condition[register] = 0
+    rebase_registers(state.registers, now)
     for age in range(RECENT_STORES):
         state.stored_word_from[age] = max(0, state.stored_word_from[age] - now)
     state.stores_done_tenths = max(0, state.stores_done_tenths - now * _TENTHS)
     state.accumulate_until = max(0, state.accumulate_until - now)
     state.fused_from = max(0, state.fused_from - now)
     if not state.can_pair:
-        state.older_units = state.older_bank = state.older_shifted_early = 0
+        state.older_units = 0
+        state.older_load = _NO_LOAD
+        state.older_shifted_early = False
     state.now = 0

@@ -1,4 +1,7 @@
-"""The hot loop: takes a trace's blocks through the predictor, the caches and the scoreboard."""
+"""The hot loop: takes a trace's blocks through the predictor, the caches and the scoreboard.
+
+A cache miss or a divide freezes the whole pipeline, so those cycles are added beside the scoreboard's.
+"""
 
 from typing import NamedTuple
 
@@ -6,21 +9,24 @@ import numpy as np
 
 from firmsight.native import Record, Records, compiled, helper, record
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.dual_issue import memo as memos
-from firmsight.timing.pipeline.dual_issue.access_signature import ACCESSES_PER_STRETCH, FACT_BITS, Arrival
-from firmsight.timing.pipeline.dual_issue.cortex_m7 import TYPICAL_QUOTIENT_BITS
-from firmsight.timing.pipeline.dual_issue.memory_system import (
-    MEMORY_SYSTEM,
-    fact_of_access,
-    miss_cost,
-    misses,
-    note_store,
+from firmsight.timing.pipeline.dual_issue.access_signature import (
+    ACCESSES_PER_SEGMENT,
+    SIGNATURE_BITS,
+    STORE_HISTORY,
+    access_signature,
+    note_skipped_store,
 )
-from firmsight.timing.pipeline.dual_issue.predictor import PREDICTOR, follow
+from firmsight.timing.pipeline.dual_issue.cortex_m7 import QUOTIENT_BITS_PER_CYCLE, TYPICAL_QUOTIENT_BITS
+from firmsight.timing.pipeline.dual_issue.memo import START, CaseNumber, next_case, settle, start_from
+from firmsight.timing.pipeline.dual_issue.predictor import PREDICTOR, BranchOutcome, resolve_branch
 from firmsight.timing.pipeline.dual_issue.vocabulary import Access
-from firmsight.timing.pipeline.operands import bit_length
+from firmsight.timing.pipeline.early_termination import quotient_bits
+from firmsight.timing.pipeline.memories import CACHE, SLOW_MEMORIES, access_range, cycles_at
+from firmsight.trace.chunk import end_of_events, value_of
 
 NO_BRANCH = -1
+NEVER = -1  # as `all_hit_at`
+
 BLOCK = record(
     [
         ("address", "i8"),
@@ -35,7 +41,16 @@ BLOCK = record(
     ]
 )
 SITE = record([("op", "i4"), ("address", "u4")])  # an instruction that the trace has events for
-CORE = record([("last_branch", "i8"), ("predictor", PREDICTOR), ("memory", MEMORY_SYSTEM)])
+CORE = record(
+    [
+        ("last_branch", "i8"),
+        ("predictor", PREDICTOR),
+        ("stores", STORE_HISTORY),
+        ("miss_cycles", SLOW_MEMORIES),  # to fill a line; the other memories are not cached
+        ("instruction_cache", CACHE),
+        ("data_cache", CACHE),
+    ]
+)
 
 
 class Code(NamedTuple):
@@ -51,7 +66,7 @@ class Code(NamedTuple):
 @compiled
 def price_blocks(
     cores: Records,
-    memo_array: Records,
+    memos: Records,
     code: Code,
     executed: Records,
     first_events: Records,
@@ -59,84 +74,110 @@ def price_blocks(
     cycles: Records,
 ) -> int:
     """Fill `cycles` for the blocks `executed`, and return their sum."""
-    core, memo = cores[0], memo_array[0]
-    case, total, last_branch = memos.START, 0, core.last_branch
+    core = cores[0]
+    memo = memos[0]
+    case = START
+    last_branch = core.last_branch
+    total = 0
     for place in range(len(executed)):
         block = code.blocks[np.uint32(executed[place])]  # an unsigned index needs no check for a minus sign
-        facts = Arrival.FORESEEN.value
+        outcome = BranchOutcome.PREDICTED.value
         if last_branch != NO_BRANCH:
-            facts = follow(core.predictor, code.branches[np.uint32(last_branch)], block.address).value
+            branch = code.branches[np.uint32(last_branch)]
+            outcome = resolve_branch(core.predictor, branch, block.address).value
         last_branch = block.branch
-        spent = 0
-        if block.fetch_miss_cycles and block.all_hit_at != core.memory.instruction_cache.fills:
-            spent += _fetch(core.memory.instruction_cache, memo, code, block)
-        first_op = block.first_op
-        if block.end_site > block.first_site:
-            event, shift = first_events[place], 0
-            end_event = first_events[place + 1] if place + 1 < len(executed) else len(events)
-            for site in code.sites[block.first_site : block.end_site]:
-                if shift == FACT_BITS * ACCESSES_PER_STRETCH:
-                    case = memos.issue(memo, case, code.ops, first_op, site.op, facts, code.tally)
-                    spent += memo.cases[case].cycles
-                    first_op, facts, shift = site.op, Arrival.FORESEEN.value, 0
-                while event < end_event and events[event].pc < site.address:
-                    event += 1
-                fact, stall = _observe(core, memo, code, site, events[event:end_event])
-                shift += FACT_BITS
-                facts |= fact << shift
-                spent += stall
-        case = memos.issue(memo, case, code.ops, first_op, block.end_op, facts, code.tally)
-        spent += memo.cases[case].cycles
-        cycles[place] = spent
-        total += spent
+        fetch_cycles = _fetch(core.instruction_cache, memo, code, block)
+        if block.end_site == block.first_site:
+            case = next_case(memo, case, code.ops, block.first_op, block.end_op, outcome, code.tally)
+            issue_cycles = memo.cases[case].cycles
+        else:
+            block_events = events[first_events[place] : end_of_events(first_events, events, place)]
+            case, issue_cycles = _issue_with_events(core, memo, code, block, case, outcome, block_events)
+        cycles[place] = fetch_cycles + issue_cycles
+        total += fetch_cycles + issue_cycles
     if not memo.is_trial:
         core.last_branch = last_branch
-        memos.keep(memo, case)
+        start_from(memo, case)
     return total
 
 
 @compiled
-def settle(memo_array: Records, code: Code) -> None:
-    """Bring the tally up to date."""
-    memos.settle(memo_array[0], code.ops, code.tally)
+def settle_tally(memos: Records, code: Code) -> None:
+    settle(memos[0], code.ops, code.tally)
 
 
 @helper
 def _fetch(cache: Record, memo: Record, code: Code, block: Record) -> int:
-    missing = misses(cache, block.address, block.size)
-    if not missing and not memo.is_trial:
+    if not block.fetch_miss_cycles or block.all_hit_at == cache.fills:
+        return 0
+    misses = access_range(cache, block.address, block.size)
+    if not misses and not memo.is_trial:
         block.all_hit_at = cache.fills
-    return _stall(memo, code, block.first_op, Cause.INSTRUCTION_CACHE, missing * block.fetch_miss_cycles)
+    return _freeze(memo, code, block.first_op, Cause.INSTRUCTION_CACHE, misses * block.fetch_miss_cycles)
+
+
+@helper
+def _issue_with_events(
+    core: Record, memo: Record, code: Code, block: Record, case: CaseNumber, outcome: int, events: Records
+) -> tuple[CaseNumber, int]:
+    """Return the case of the block's last segment, and the cycles of them all."""
+    cycles = 0
+    event = 0
+    first_op = block.first_op
+    signatures = outcome
+    shift = 0
+    for site in code.sites[block.first_site : block.end_site]:
+        if shift == SIGNATURE_BITS * ACCESSES_PER_SEGMENT:
+            case = next_case(memo, case, code.ops, first_op, site.op, signatures, code.tally)
+            cycles += memo.cases[case].cycles
+            first_op = site.op
+            signatures = BranchOutcome.PREDICTED.value
+            shift = 0
+        while event < len(events) and events[event].pc < site.address:
+            event += 1
+        signature, frozen_cycles = _observe(core, memo, code, site, events[event:])
+        shift += SIGNATURE_BITS
+        signatures |= signature << shift
+        cycles += frozen_cycles
+    case = next_case(memo, case, code.ops, first_op, block.end_op, signatures, code.tally)
+    return case, cycles + memo.cases[case].cycles
 
 
 @helper
 def _observe(core: Record, memo: Record, code: Code, site: Record, events: Records) -> tuple[int, int]:
-    """Return the site's fact, and the cycles for which it freezes the whole pipeline."""
+    """Return the site's signature, and the cycles for which it freezes the pipeline. Its events come first, if any."""
     op = code.ops[site.op]
     has_run = len(events) > 0 and events[0].pc == site.address
     if op.access == Access.DIVIDE:
-        bits = _quotient_bits(events[0].value, events[1].value, op.is_signed) if has_run else TYPICAL_QUOTIENT_BITS
-        return 0, _stall(memo, code, site.op, Cause.DIVIDE, (bits + 1) // 2)
+        bits = TYPICAL_QUOTIENT_BITS
+        if has_run:
+            dividend = value_of(events[0])
+            divisor = value_of(events[1])
+            bits = quotient_bits(dividend, divisor, op.is_signed)
+        cycles = (bits + QUOTIENT_BITS_PER_CYCLE - 1) // QUOTIENT_BITS_PER_CYCLE
+        return 0, _freeze(memo, code, site.op, Cause.DIVIDE, cycles)
     if not has_run:
         if op.access == Access.STORE:
-            note_store(core.memory, -1)  # the scoreboard counts it among the latest stores all the same
+            note_skipped_store(core.stores)
         return 0, 0
-    address = int(np.int64(events[0].value))
-    fill = miss_cost(core.memory, address)
-    if fill:
-        fill *= misses(core.memory.data_cache, address, op.access_bytes)
-    return fact_of_access(core.memory, op, address), _stall(memo, code, site.op, Cause.DATA_CACHE, fill)
+    address = value_of(events[0])
+    cycles = _data_miss_cycles(core, address, op.access_bytes)
+    signature = access_signature(core.stores, op, address)
+    return signature, _freeze(memo, code, site.op, Cause.DATA_CACHE, cycles)
 
 
 @helper
-def _stall(memo: Record, code: Code, op: int, cause: Cause, cycles: int) -> int:
+def _data_miss_cycles(core: Record, address: int, size: int) -> int:
+    """Writes allocate too."""
+    line_cycles = cycles_at(core.miss_cycles, address)
+    if not line_cycles:
+        return 0
+    return line_cycles * access_range(core.data_cache, address, size)
+
+
+@helper
+def _freeze(memo: Record, code: Code, op: int, cause: Cause, cycles: int) -> int:
+    """Tally these cycles, and return them."""
     if cycles and not memo.is_trial:
         code.tally[op, cause.value] += cycles
     return cycles
-
-
-@helper
-def _quotient_bits(dividend: int, divisor: int, is_signed: bool) -> int:
-    if dividend == 0 or divisor == 0:
-        return 0
-    return max(0, bit_length(dividend, is_signed) - bit_length(divisor, is_signed) + 1)

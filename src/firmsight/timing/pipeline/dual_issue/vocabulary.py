@@ -49,6 +49,8 @@ class Unit(IntFlag):
 
 
 class Slot(IntEnum):
+    """Which of a cycle's two issue slots an instruction may take."""
+
     EITHER = 0
     OLDER = auto()
     ALONE = auto()
@@ -81,10 +83,12 @@ class Access(IntEnum):
     DIVIDE = auto()
 
 
+UNCONDITIONAL = 0
+
 # One instruction, as the scoreboard sees it.
 OP = record(
     [
-        ("reads", "u8", (len(Role),)),
+        ("reads", "u8", (len(Role),)),  # these three are masks of registers
         ("writes", "u8"),
         ("writes_back", "u8"),
         ("producer", "i1"),
@@ -94,7 +98,7 @@ OP = record(
         ("after_accumulate", "i1"),
         ("access", "i1"),
         ("access_bytes", "i2"),
-        ("condition", "i1"),  # 0 for none
+        ("condition", "i1"),  # UNCONDITIONAL, or a number for each condition code
         ("extra_cycles", "i1"),  # for which it holds the pipeline after its first
         ("extra_cause", "i1"),
         ("is_signed", "?"),

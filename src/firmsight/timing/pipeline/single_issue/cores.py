@@ -12,6 +12,17 @@ from dataclasses import dataclass, replace
 
 from firmsight.firmware.isa import Kind
 
+QUEUE_BYTES = 12  # how far a core with a prefetch queue fetches ahead
+FETCH_TO_EXECUTE_CYCLES = 3  # the address, the data, and decoding
+
+INDEXED_STORE_CYCLES = 2  # where transfers are pipelined; any other single store takes 1
+TWO_REGISTER_VMOV_CYCLES = 2
+FPU_CYCLES = {Kind.FLOAT_FUSED: 3, Kind.FLOAT_CHAINED: 3, Kind.FLOAT_DIVIDE: 14}  # 1 for the rest
+UNCHECKED_KINDS = (Kind.SYSTEM, Kind.UNKNOWN, Kind.SATURATE)  # on any core, as is the FPU
+
+MULTIPLIES = (Kind.MULTIPLY, Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
+_FLOAT_RESULTS = (Kind.FLOAT_ADD, Kind.FLOAT_MULTIPLY, Kind.FLOAT_OTHER)
+
 
 @dataclass(frozen=True)
 class CoreTiming:
@@ -31,17 +42,20 @@ class CoreTiming:
     is_checked: bool = True
 
 
-FPU_CYCLES = {Kind.FLOAT_FUSED: 3, Kind.FLOAT_CHAINED: 3, Kind.FLOAT_DIVIDE: 14}
-MULTIPLIES = (Kind.MULTIPLY, Kind.LONG_MULTIPLY, Kind.LONG_ACCUMULATE)
-_FLOAT_RESULTS = (Kind.FLOAT_ADD, Kind.FLOAT_MULTIPLY, Kind.FLOAT_OTHER)
-
-
-def _baseline_cycles(system: int) -> dict[str | Kind, int]:
-    return {Kind.LOAD: 2, Kind.STORE: 2, **dict.fromkeys(("mrs", "msr", "dmb", "dsb", "isb"), system)}
-
-
-_M0 = CoreTiming(_baseline_cycles(system=4), jump_cycles=3, call_cycles=4, indirect_cycles=3, loaded_pc_cycles=3)
-_M0_PLUS = CoreTiming(_baseline_cycles(system=3), jump_cycles=2, call_cycles=3, indirect_cycles=2, loaded_pc_cycles=2)
+_M0 = CoreTiming(
+    cycles={Kind.LOAD: 2, Kind.STORE: 2, "mrs": 4, "msr": 4, "dmb": 4, "dsb": 4, "isb": 4},
+    jump_cycles=3,
+    call_cycles=4,
+    indirect_cycles=3,
+    loaded_pc_cycles=3,
+)
+_M0_PLUS = CoreTiming(
+    cycles={Kind.LOAD: 2, Kind.STORE: 2, "mrs": 3, "msr": 3, "dmb": 3, "dsb": 3, "isb": 3},
+    jump_cycles=2,
+    call_cycles=3,
+    indirect_cycles=2,
+    loaded_pc_cycles=2,
+)
 
 _MAINLINE_CYCLES: dict[str | Kind, int] = {Kind.TABLE_BRANCH: 3, "msr": 2, "dmb": 2, "dsb": 2, "isb": 4}
 _M3 = CoreTiming(
@@ -75,4 +89,10 @@ _M33 = CoreTiming(
     is_checked=False,
 )
 
-TIMINGS = {"cortex-m0": _M0, "cortex-m0plus": _M0_PLUS, "cortex-m3": _M3, "cortex-m4": _M4, "cortex-m33": _M33}
+TIMINGS = {
+    "cortex-m0": _M0,
+    "cortex-m0plus": _M0_PLUS,
+    "cortex-m3": _M3,
+    "cortex-m4": _M4,
+    "cortex-m33": _M33,
+}

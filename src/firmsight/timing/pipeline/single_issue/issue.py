@@ -1,116 +1,244 @@
-"""Works out in which cycle each instruction of a block is decoded, starts to execute, and ends."""
+"""Works out in which cycle each instruction of a block is fetched, is decoded, starts to execute, and ends.
 
-import numpy as np
+The fetch unit reads a word at a time, and on the M3, M4 and M33 runs up to three words ahead.
+
+`op` is an instruction as it stands in the code. `effective` is the same, or the skipped op if it fails its condition,
+and `previous` is the effective op before it.
+"""
 
 from firmsight.native import Record, Records, helper, rare_helper, record
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.single_issue import fetch
-from firmsight.timing.pipeline.single_issue.arithmetic import TYPICAL_OPERANDS, cycles_for_operands
+from firmsight.timing.pipeline.early_termination import divide_cycles, long_accumulate_cycles, long_multiply_cycles
+from firmsight.timing.pipeline.effects import WORD_BYTES
+from firmsight.timing.pipeline.single_issue.cores import FETCH_TO_EXECUTE_CYCLES, QUEUE_BYTES
 from firmsight.timing.pipeline.single_issue.memo import spend
-from firmsight.timing.pipeline.single_issue.memory_system import MEMORY_SYSTEM, SYSTEM_BUS, data_waits
-from firmsight.timing.pipeline.single_issue.state import SKIPPED
-from firmsight.timing.pipeline.single_issue.vocabulary import OP, Branch, Events
+from firmsight.timing.pipeline.single_issue.memory_system import MEMORY_SYSTEM, SYSTEM_BUS, data_waits, fetch_waits
+from firmsight.timing.pipeline.single_issue.ops import OP, Branch, Events
+from firmsight.timing.pipeline.single_issue.state import RECENT_WORDS, SKIPPED
+from firmsight.trace.chunk import value_of
 
-# `skipped` stands in for an instruction that fails its condition.
 CORE = record([("has_queue", "?"), ("skipped", OP), ("memory", MEMORY_SYSTEM)])
+
+_TYPICAL_OPERANDS = (0x1234_5678, 0x12_3456)  # for where there is no run to take them from
 
 
 @rare_helper
 def issue_block(core: Record, memo: Record, state: Record, ops: Records, block: Record, events: Records) -> None:
     previous = core.skipped if state.latest_op == SKIPPED else ops[state.latest_op]
-    event = 0
     memo.op = block.first_op
-    _enter(core, memo, state, previous, ops[block.first_op].address)
+    _enter_block(core, memo, state, previous, ops[block.first_op].address)
+    end_event = 0
     for number in range(block.first_op, block.end_op):
-        op, first_event = ops[number], event
-        while event < len(events) and events[event].pc == op.address:
-            event += 1
-        is_skipped = op.events != Events.NONE and op.is_conditional and event == first_event
-        rules = core.skipped if is_skipped else op
+        op = ops[number]
+        first_event = end_event
+        while end_event < len(events) and events[end_event].pc == op.address:
+            end_event += 1
+        # Only the lack of the events that it would have had shows that an instruction failed its condition.
+        if op.is_conditional and op.events != Events.NONE and end_event == first_event:
+            effective = core.skipped
+            state.latest_op = SKIPPED
+        else:
+            effective = op
+            state.latest_op = number
         memo.op = number
-        overlap = _start(core, memo, state, previous, op, rules)
-        spend(memo, state, Cause.ISSUE.value, min(rules.cycles - overlap, 1))
-        spend(memo, state, rules.cause, rules.cycles - overlap - 1)
-        if rules.events == Events.ADDRESSES and event > first_event:
-            _transfer(core.memory, memo, state, op, overlap, events[first_event:event])
-        elif rules.events > Events.ADDRESSES:
-            first, second = TYPICAL_OPERANDS
-            if event > first_event:
-                first, second = value_of(events[event - 2]), value_of(events[event - 1])
-            spend(memo, state, op.cause, cycles_for_operands(op, first, second) - 1)
-        previous = rules
-        state.latest_op = SKIPPED if is_skipped else number
+        overlap = _start(core, memo, state, previous, op, effective)
+        _execute(core.memory, memo, state, effective, overlap, events[first_event:end_event])
         state.next_address = op.end
+        previous = effective
 
 
 @helper
-def value_of(event: Record) -> int:
-    return int(np.int64(event.value))
-
-
-@helper
-def _enter(core: Record, memo: Record, state: Record, branch: Record, address: int) -> None:
+def _enter_block(core: Record, memo: Record, state: Record, previous: Record, address: int) -> None:
     """Point the fetch unit at a block, now that it is known where the instruction before it went."""
-    is_certain = branch.branch != Branch.NONE and not branch.is_conditional
-    is_early = branch.branch == Branch.AT_DECODE
-    if address == state.next_address and not is_certain:
-        if is_early and branch.target:
-            fetch.fetch(core.memory, state, branch.target, state.early_target_at)  # in vain
+    always_branches = previous.branch != Branch.NONE and not previous.is_conditional
+    if address == state.next_address and not always_branches:
+        if previous.branch == Branch.AT_DECODE and previous.target:
+            _fetch(core.memory, state, previous.target, state.early_target_at)  # in vain
         return
-    sent = state.early_target_at if is_early else state.ended + max(branch.refill_cycles, 1) - fetch.FETCH_TO_EXECUTE
+    if previous.branch == Branch.AT_DECODE:
+        sent_at = state.early_target_at
+    else:
+        sent_at = state.ended + max(previous.refill_cycles, 1) - FETCH_TO_EXECUTE_CYCLES
     state.next_word = address & ~3
     if core.has_queue:
-        fetch.fetch_target(core.memory, state, sent)
-    spend(memo, state, Cause.TAKEN_BRANCH.value, sent + fetch.FETCH_TO_EXECUTE - state.ended)
+        _fetch_target(core.memory, state, sent_at)
+    _wait_until(memo, state, Cause.TAKEN_BRANCH.value, sent_at + FETCH_TO_EXECUTE_CYCLES)
 
 
 @helper
-def _start(core: Record, memo: Record, state: Record, previous: Record, op: Record, rules: Record) -> int:
-    """`rules` is `op`, unless that is skipped. Return the cycles that it shares with the instruction before."""
+def _wait_until(memo: Record, state: Record, cause: int, cycle: int) -> None:
+    spend(memo, state, cause, cycle - state.ended)
+
+
+# Decoding, and the start of execution
+
+
+@helper
+def _start(core: Record, memo: Record, state: Record, previous: Record, op: Record, effective: Record) -> int:
+    """Wait until the instruction can execute. Return the cycles that it shares with the one before."""
     if not core.has_queue:
-        spend(memo, state, Cause.FETCH.value, fetch.waits_in_lockstep(core.memory, state, op.end))
-        state.decoded, state.started = state.ended, state.ended + 1  # its address goes out after that of the fetch
+        _start_in_lockstep(core.memory, memo, state, op)
         return 0
-    queue_moved = state.started
-    fetched = fetch.arrival_of(core.memory, state, op.end, queue_moved) + 1
-    if rules.folds and previous.hosts and fetched <= state.decoded:
-        overlap = 1
-    else:
-        state.decoded = max(queue_moved, fetched)
-        overlap = int(rules.fills_gap & previous.leaves_gap != 0 and rules.address_reads & previous.writes == 0)
-    is_late = rules.address_reads & previous.late_for_address | rules.reads & previous.late_for_use
-    if is_late | rules.stored & previous.late_for_store:
+    queue_moved_at = state.started
+    fetched_at = _ready_at(core.memory, state, op.end, queue_moved_at) + 1
+    is_folded = effective.folds and previous.accepts_fold and fetched_at <= state.decoded
+    if not is_folded:
+        state.decoded = max(queue_moved_at, fetched_at)
+    overlap = 1 if is_folded or _is_pipelined(previous, effective) else 0
+    if _needs_late_result(previous, effective):
         spend(memo, state, previous.late_cause, 1)
-    spend(memo, state, Cause.FETCH.value, state.decoded + 1 + overlap - state.ended)
-    if rules.fpu_cycles:
-        spend(memo, state, Cause.FPU.value, state.fpu_free_at + overlap - state.ended)
-        state.fpu_free_at = state.ended - overlap + rules.fpu_cycles
+    _wait_until(memo, state, Cause.FETCH.value, state.decoded + 1 + overlap)
+    if effective.fpu_cycles:
+        _wait_until(memo, state, Cause.FPU.value, state.fpu_free_at + overlap)
+        state.fpu_free_at = state.ended - overlap + effective.fpu_cycles
     state.started = state.ended - overlap
-    _fetch_ahead(core.memory, state, previous, op, rules, queue_moved)
+    _fetch_ahead(core.memory, state, previous, op, effective, queue_moved_at)
     return overlap
 
 
 @helper
-def _fetch_ahead(system: Record, state: Record, previous: Record, op: Record, rules: Record, queue_moved: int) -> None:
-    if rules.branch == Branch.AT_DECODE:
-        state.early_target_at = state.started - int(rules.decode_reads & previous.writes == 0)
-        fetch.fill_queue(system, state, op.address, queue_moved, state.early_target_at)
-        return
-    fetch.fill_queue(system, state, op.address, queue_moved, state.started)
-    if state.started == state.decoded + 1 and previous.cycles == 1 and not previous.branch:
-        fetch.fill_queue(system, state, op.end, state.decoded, state.started)  # it counts on this one leaving the queue
+def _start_in_lockstep(system: Record, memo: Record, state: Record, op: Record) -> None:
+    """With no queue, a slow fetch stops the whole pipeline."""
+    waits = 0
+    while state.next_word < op.end:
+        waits += fetch_waits(system, state, state.next_word, state.ended + waits)
+        state.next_word += WORD_BYTES
+    spend(memo, state, Cause.FETCH.value, waits)
+    state.decoded = state.ended
+    state.started = state.ended + 1  # its address goes out after that of the fetch
+
+
+@helper
+def _is_pipelined(previous: Record, op: Record) -> bool:
+    """Whether it starts in the last cycle of a load or store. Its address must not depend on that."""
+    return bool(op.fills_gap & previous.leaves_gap) and not op.address_reads & previous.writes
+
+
+@helper
+def _needs_late_result(previous: Record, op: Record) -> bool:
+    as_address = op.address_reads & previous.late_for_address
+    as_operand = op.reads & previous.late_for_use
+    as_stored_value = op.stored & previous.late_for_store
+    return bool(as_address | as_operand | as_stored_value)
+
+
+# Execution
+
+
+@helper
+def _execute(system: Record, memo: Record, state: Record, op: Record, overlap: int, events: Records) -> None:
+    cycles = op.cycles - overlap
+    spend(memo, state, Cause.ISSUE.value, min(cycles, 1))
+    spend(memo, state, op.cause, cycles - 1)
+    if op.events == Events.ADDRESSES:
+        if len(events) > 0:
+            _transfer(system, memo, state, op, overlap, events)
+    elif op.events != Events.NONE:
+        spend(memo, state, op.cause, _cycles_by_operands(op, events) - 1)
+
+
+@helper
+def _cycles_by_operands(op: Record, events: Records) -> int:
+    first, second = _TYPICAL_OPERANDS
+    if len(events) > 0:
+        last = len(events) - 1
+        first = value_of(events[last - 1])
+        second = value_of(events[last])
+    if op.events == Events.DIVIDE:
+        return divide_cycles(first, second, op.is_signed)
+    if op.events == Events.LONG_MULTIPLY:
+        return long_multiply_cycles(first, second, op.is_signed)
+    return long_accumulate_cycles(first, second, op.is_signed)
 
 
 @helper
 def _transfer(system: Record, memo: Record, state: Record, op: Record, overlap: int, events: Records) -> None:
     address = value_of(events[0])
     is_on_system_bus = int(address >= SYSTEM_BUS)
-    switch = overlap * (is_on_system_bus != state.is_on_system_bus)  # transfers pipeline on one bus only
-    state.is_on_system_bus, waits = is_on_system_bus, 0
-    for index in range(len(events)):
-        waits += data_waits(system, state, value_of(events[index]), state.started + index + waits)
-    spend(memo, state, Cause.MEMORY_ACCESS.value, switch)
-    spend(memo, state, Cause.WAIT_STATES.value, waits - switch)
-    if address & op.alignment:
-        is_in_three_parts = op.alignment == 3 and address & 1
-        spend(memo, state, Cause.UNALIGNED.value, 2 if is_in_three_parts else 1)
+    lost_overlap = 0
+    if is_on_system_bus != state.is_on_system_bus:
+        lost_overlap = overlap  # transfers pipeline on one bus only
+    state.is_on_system_bus = is_on_system_bus
+    waits = 0
+    for beat in range(len(events)):
+        waits += data_waits(system, state, value_of(events[beat]), state.started + beat + waits)
+    spend(memo, state, Cause.MEMORY_ACCESS.value, lost_overlap)
+    spend(memo, state, Cause.WAIT_STATES.value, waits - lost_overlap)
+    spend(memo, state, Cause.UNALIGNED.value, _aligned_parts(op, address) - 1)
+
+
+@helper
+def _aligned_parts(op: Record, address: int) -> int:
+    """Into how many transfers the bus splits an access."""
+    if not address & op.alignment:
+        return 1
+    is_word = op.alignment == WORD_BYTES - 1
+    if is_word and address & 1:
+        return 3  # a byte, a halfword and a byte
+    return 2
+
+
+# The prefetch queue
+
+
+@helper
+def _fetch_ahead(
+    system: Record, state: Record, previous: Record, op: Record, effective: Record, queue_moved_at: int
+) -> None:
+    """Make the fetches that go out before this instruction starts."""
+    if effective.branch == Branch.AT_DECODE:
+        if effective.decode_reads & previous.writes:
+            state.early_target_at = state.started
+        else:
+            state.early_target_at = state.started - 1
+        _fill_queue(system, state, op.address, queue_moved_at, state.early_target_at)
+        return
+    _fill_queue(system, state, op.address, queue_moved_at, state.started)
+    if state.started == state.decoded + 1 and previous.cycles == 1 and not previous.branch:
+        _fill_queue(system, state, op.end, state.decoded, state.started)  # it counts on this one leaving the queue
+
+
+@helper
+def _fill_queue(system: Record, state: Record, head: int, earliest: int, deadline: int) -> None:
+    """Fetch ahead, as far as can be asked for before `deadline`."""
+    while state.next_word + WORD_BYTES <= head + QUEUE_BYTES and max(earliest, state.can_ask_at) < deadline:
+        _fetch_next(system, state, earliest)
+
+
+@helper
+def _ready_at(system: Record, state: Record, end: int, earliest: int) -> int:
+    """When the bytes below `end` have all come."""
+    while state.next_word < end:
+        _fetch_next(system, state, earliest)
+    return int(state.word_ready_at[_ring_slot(end - 1)])
+
+
+@helper
+def _fetch_target(system: Record, state: Record, earliest: int) -> None:
+    if state.fetches_from_ram:  # over that bus, and only there, a branch calls off what was asked for
+        state.bus_free_at = min(state.bus_free_at, earliest)
+    _fetch_next(system, state, earliest)
+
+
+@helper
+def _fetch_next(system: Record, state: Record, earliest: int) -> None:
+    state.word_ready_at[_ring_slot(state.next_word)] = _fetch(system, state, state.next_word, earliest)
+    state.next_word += WORD_BYTES
+
+
+@helper
+def _ring_slot(address: int) -> int:
+    return (address >> 2) & (RECENT_WORDS - 1)
+
+
+@rare_helper
+def _fetch(system: Record, state: Record, address: int, earliest: int) -> int:
+    """Return the cycle in which the word comes."""
+    sent_at = max(earliest, state.bus_free_at)
+    ready_at = sent_at + 1 + fetch_waits(system, state, address, sent_at)
+    state.bus_free_at = ready_at
+    if state.fetches_from_ram:
+        state.can_ask_at = ready_at
+    else:
+        state.can_ask_at = sent_at + 1
+    return int(ready_at)

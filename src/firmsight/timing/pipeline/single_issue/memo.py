@@ -1,19 +1,26 @@
 """Remembers how each block went, since loops meet the same few cases again and again.
 
-A case is a block, the state on entry, and a digest of what its events mean for its time. One in which a cache missed is
-never reused. The others hold until a cache next takes in a line, and till then do not count as uses of their lines.
+A case is a block, the state on entry, and the signatures of its events. One in which a cache missed is never reused.
+The others hold until a cache next takes in a line, and till then do not count as uses of their lines.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
 from firmsight.native import Record, Records, helper, record
-from firmsight.timing.pipeline.single_issue.state import MIX, STATE
+from firmsight.timing.pipeline.single_issue.state import STATE
 
+CaseNumber: TypeAlias = np.uint32  # unsigned, so that indexing needs no check for a minus sign
+
+START: CaseNumber = np.uint32(0)  # no case: its `after` is where a chunk starts from
+NEVER = -1  # as `holds_at`
+
+_GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
 _TABLE_BITS = 15
-MOST_CASES = 1 << 14
+_MOST_CASES = 1 << 14
 _MOST_CHARGES = 1 << 19
 _CHARGES_OF_AN_OP = 8
-NEVER = -1
 
 _CASE = record(
     [
@@ -27,54 +34,69 @@ _CASE = record(
         ("end_charge", "i4"),
     ]
 )
-_CHARGE = record([("op", "i4"), ("cause", "i2"), ("cycles", "i2")])
+_CHARGE = record([("op", "i4"), ("cause", "i2"), ("cycles", "i2")])  # what one meeting of a case adds to the tally
 MEMO = record(
     [
         ("is_trial", "?"),  # a trial's cycles are not tallied
-        ("case_count", "i8"),  # the first is no case: its `after` is where a chunk starts from
+        ("case_count", "i8"),  # with START
         ("charge_count", "i8"),
         ("op", "i8"),  # that is being charged
-        ("table", "u4", (1 << _TABLE_BITS,)),
-        ("cases", _CASE, (MOST_CASES,)),
-        ("after", STATE, (MOST_CASES,)),
+        ("table", "u4", (1 << _TABLE_BITS,)),  # of cases, by a hash of the key
+        ("cases", _CASE, (_MOST_CASES,)),
+        ("after", STATE, (_MOST_CASES,)),
         ("charges", _CHARGE, (_MOST_CHARGES,)),
     ]
 )
-START = np.uint32(0)
 
 
 @helper
-def find(memo: Record, previous: np.uint32, key: np.uint64, fills: int) -> np.uint32:
+def extend_key(key: np.uint64, number: int) -> np.uint64:
+    mixed = (key + np.uint64(number)) * _GOLDEN_RATIO
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@helper
+def find_case(memo: Record, previous: CaseNumber, key: np.uint64, fills: int) -> CaseNumber:
     """The case with this key, or START if there is none that still holds."""
-    place: np.uint32 = memo.cases[previous].last_successor  # nearly always right in a loop
-    if not _holds(memo, place, key, fills):
-        place = memo.table[slot_of(key)]
-        memo.cases[previous].last_successor = place
-    return place if _holds(memo, place, key, fills) else START
+    successor: CaseNumber = memo.cases[previous].last_successor  # nearly always right in a loop
+    if _holds(memo, successor, key, fills):
+        return successor
+    hashed: CaseNumber = memo.table[_slot_of(key)]
+    memo.cases[previous].last_successor = hashed
+    if _holds(memo, hashed, key, fills):
+        return hashed
+    return START
 
 
 @helper
-def slot_of(key: np.uint64) -> np.uint64:
-    return key * MIX >> np.uint64(64 - _TABLE_BITS)
+def has_room(memo: Record, op_count: int) -> bool:
+    charges_needed = memo.charge_count + op_count * _CHARGES_OF_AN_OP
+    return bool(memo.case_count < _MOST_CASES and charges_needed < _MOST_CHARGES)
 
 
 @helper
-def _holds(memo: Record, place: np.uint32, key: np.uint64, fills: int) -> bool:
-    case = memo.cases[place]
-    return bool(case.key == key and case.holds_at == fills and place < memo.case_count)
-
-
-@helper
-def has_room(memo: Record, ops: int) -> bool:
-    return bool(memo.case_count < MOST_CASES and memo.charge_count + ops * _CHARGES_OF_AN_OP < _MOST_CHARGES)
+def open_case(memo: Record, previous: CaseNumber, key: np.uint64) -> int:
+    """Add a case, in the state that `previous` left. The charges from here on are its own."""
+    number: int = memo.case_count
+    memo.case_count += 1
+    memo.after[number] = memo.after[previous]
+    memo.table[_slot_of(key)] = number
+    case = memo.cases[number]
+    case.key = key
+    case.unsettled = 0
+    case.first_charge = memo.charge_count
+    return number
 
 
 @helper
 def spend(memo: Record, state: Record, cause: int, cycles: int) -> None:
+    """Let cycles pass, if there are any, and charge them to the op in hand."""
     if cycles > 0:
         state.ended += cycles
         charge = memo.charges[memo.charge_count]
-        charge.op, charge.cause, charge.cycles = memo.op, cause, cycles
+        charge.op = memo.op
+        charge.cause = cause
+        charge.cycles = cycles
         memo.charge_count = min(memo.charge_count + 1, _MOST_CHARGES - 1)
 
 
@@ -84,4 +106,16 @@ def settle(memo: Record, tally: Records) -> None:
     for case in memo.cases[1 : memo.case_count]:
         for charge in memo.charges[case.first_charge : case.end_charge]:
             tally[charge.op, charge.cause] += charge.cycles * case.unsettled
-    memo.case_count, memo.charge_count = 1, 0
+    memo.case_count = 1
+    memo.charge_count = 0
+
+
+@helper
+def _slot_of(key: np.uint64) -> np.uint64:
+    return (key * _GOLDEN_RATIO) >> np.uint64(64 - _TABLE_BITS)
+
+
+@helper
+def _holds(memo: Record, number: CaseNumber, key: np.uint64, fills: int) -> bool:
+    case = memo.cases[number]
+    return bool(case.key == key and case.holds_at == fills and number < memo.case_count)

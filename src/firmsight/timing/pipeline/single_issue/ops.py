@@ -1,5 +1,6 @@
-"""Describes an instruction to a single-issue pipeline."""
+"""One instruction as a single-issue pipeline sees it, worked out from its core's table."""
 
+from enum import IntEnum, IntFlag, auto
 from functools import lru_cache
 
 import numpy as np
@@ -7,117 +8,260 @@ import numpy as np
 from firmsight.boards.cores import CORES
 from firmsight.firmware.instruction import Instruction, Register, Shift
 from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
-from firmsight.native import Record
+from firmsight.native import Record, record
 from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.effects import FLAGS, LOADS, TRANSFERS, access_bytes, mask_of, written_and_read
-from firmsight.timing.pipeline.single_issue.cores import FPU_CYCLES, MULTIPLIES, TIMINGS, CoreTiming
-from firmsight.timing.pipeline.single_issue.vocabulary import DATA_BUS, OP, Branch, Events, Gap
+from firmsight.timing.pipeline.effects import (
+    FLAGS,
+    LOADS,
+    MEMORY_ACCESSES,
+    REGISTER_COUNT,
+    TRANSFERS,
+    WORD_BYTES,
+    access_bytes,
+    is_multiple_transfer,
+    mask_of,
+    writeback_mask,
+    written_and_read,
+)
+from firmsight.timing.pipeline.single_issue.cores import (
+    FPU_CYCLES,
+    INDEXED_STORE_CYCLES,
+    MULTIPLIES,
+    TIMINGS,
+    TWO_REGISTER_VMOV_CYCLES,
+    UNCHECKED_KINDS,
+    CoreTiming,
+)
+
+_DATA_BUS = 1 << REGISTER_COUNT  # in a mask of registers: a buffered store still holds it, and a load needs it
+
+
+class Gap(IntFlag):
+    """A last cycle in which the next instruction may already start."""
+
+    NONE = 0
+    AFTER_LOAD = auto()
+    AFTER_STORE = auto()
+
+
+class Events(IntEnum):
+    """What the trace tells about an instruction: its addresses, or its operands as one of these operations."""
+
+    NONE = 0
+    ADDRESSES = auto()
+    DIVIDE = auto()
+    LONG_MULTIPLY = auto()
+    LONG_ACCUMULATE = auto()
+
+
+class Branch(IntEnum):
+    NONE = 0
+    AT_DECODE = auto()  # it fetches its target a cycle early, before its condition is known
+    AT_EXECUTE = auto()
+
+
+OP = record(
+    [
+        ("address", "i8"),
+        ("end", "i8"),
+        ("target", "i8"),  # of a branch, where the instruction itself says; else 0
+        # Masks of registers.
+        ("writes", "u8"),
+        ("address_reads", "u8"),
+        ("late_for_address", "u8"),  # what the next instruction waits a cycle for, if it is among its address_reads
+        ("reads", "u8"),
+        ("late_for_use", "u8"),  # the same for its reads
+        ("stored", "u8"),
+        ("late_for_store", "u8"),  # and for what it stores
+        ("decode_reads", "u8"),  # of a branch: just written, they put it off until it executes
+        # Its time.
+        ("cycles", "i1"),  # for which it holds the execute stage
+        ("refill_cycles", "i1"),  # that follow those, if it branches
+        ("fpu_cycles", "i1"),  # for which it holds the FPU, while integer instructions go on
+        ("cause", "i1"),  # of its cycles after the first
+        ("late_cause", "i1"),  # of a wait for its result
+        ("leaves_gap", "i1"),
+        ("fills_gap", "i1"),
+        ("events", "i1"),
+        ("branch", "i1"),
+        ("alignment", "i1"),  # the bits that are 0 in an aligned address
+        ("folds", "?"),  # onto the instruction before it, if that one accepts it
+        ("accepts_fold", "?"),
+        ("is_conditional", "?"),
+        ("is_signed", "?"),
+        ("is_checked", "?"),  # whether its rules were checked against silicon
+    ]
+)
 
 _CAUSES = {
     **dict.fromkeys(MULTIPLIES, Cause.MULTIPLY),
-    **dict.fromkeys((Kind.LOAD, Kind.STORE, Kind.TABLE_BRANCH), Cause.MEMORY_ACCESS),
+    Kind.LOAD: Cause.MEMORY_ACCESS,
+    Kind.STORE: Cause.MEMORY_ACCESS,
+    Kind.TABLE_BRANCH: Cause.MEMORY_ACCESS,
     Kind.DIVIDE: Cause.DIVIDE,
     Kind.SYSTEM: Cause.SYSTEM,
 }
 _BY_HALVES = {Kind.LONG_MULTIPLY: Events.LONG_MULTIPLY, Kind.LONG_ACCUMULATE: Events.LONG_ACCUMULATE}
-_UNCHECKED = (Kind.SYSTEM, Kind.UNKNOWN, Kind.SATURATE)
 
 
 @lru_cache(maxsize=1 << 16)
 def op_of(instruction: Instruction, size: int, core: str, multiply_cycles: int) -> Record:
     """All but its address and its end."""
-    timing, kind, op = TIMINGS[core], instruction.kind, np.zeros(1, OP)[0]
-    op["cycles"] = timing.cycles.get(instruction.operation, timing.cycles.get(kind, 1))
-    op["cause"], op["late_cause"] = _CAUSES.get(kind, Cause.TAKEN_BRANCH), Cause.DEPENDENCY
-    op["is_conditional"], op["is_signed"] = instruction.is_conditional, instruction.operation.startswith("s")
-    op["is_checked"] = timing.is_checked and kind not in _UNCHECKED
+    timing = TIMINGS[core]
+    kind = instruction.kind
+    operation = instruction.operation
+    op = np.zeros(1, OP)[0]
+    op["cycles"] = timing.cycles.get(operation, timing.cycles.get(kind, 1))
+    op["cause"] = _CAUSES.get(kind, Cause.TAKEN_BRANCH)
+    op["is_conditional"] = instruction.is_conditional
+    op["is_signed"] = operation.startswith("s")
+    op["is_checked"] = timing.is_checked and kind not in UNCHECKED_KINDS
     _add_registers(op, instruction, timing)
-    if kind in (*TRANSFERS, Kind.TABLE_BRANCH):
+    if kind in MEMORY_ACCESSES:
         _add_transfer(op, instruction, timing)
     elif kind is Kind.DIVIDE:
         op["events"] = Events.DIVIDE
     elif kind in _BY_HALVES and CORES[core].multiplies_by_halves:
         op["events"] = _BY_HALVES[kind]
-    elif instruction.operation == "mul":
+    elif operation == "mul":
         op["cycles"] = multiply_cycles
-    elif instruction.operation == "nop" and timing.pipelines_transfers:
+    elif operation == "nop" and timing.pipelines_transfers:
         op["fills_gap"] = Gap.AFTER_LOAD | Gap.AFTER_STORE
-    if instruction.operation.startswith("v"):
+    if operation.startswith("v"):
         _add_fpu(op, instruction)
     if instruction.flow not in (Flow.NEXT, Flow.TRAP):
         _add_branch(op, instruction, timing)
-    is_simple = op["cycles"] == 1 and not op["events"] and not op["branch"] and not int(op["writes"]) >> SP & 1
-    op["hosts"] = size == 2 and is_simple and kind is not Kind.IF_THEN
-    op["folds"] = size == 2 and kind in timing.folded
+    if size == 2:
+        op["folds"] = kind in timing.folded
+        op["accepts_fold"] = _is_simple(op) and kind is not Kind.IF_THEN
     return op
+
+
+def describe_skipped(op: Record) -> None:
+    """Make `op`, which holds zeros, an instruction that fails its condition."""
+    op["cycles"] = 1
+    op["fills_gap"] = Gap.AFTER_LOAD
+
+
+def _is_simple(op: Record) -> bool:
+    writes_stack_pointer = int(op["writes"]) & (1 << SP)
+    return op["cycles"] == 1 and not (op["events"] or op["branch"] or writes_stack_pointer)
 
 
 def _add_registers(op: Record, instruction: Instruction, timing: CoreTiming) -> None:
     kind = instruction.kind
     written, read = written_and_read(instruction)
-    if kind is Kind.LONG_ACCUMULATE:  # an accumulator is read late
-        read = read[2:]
-    elif kind is Kind.MULTIPLY and len(read) == 3:
-        read = read[:2]
-    op["stored" if kind in TRANSFERS else "reads"] = mask_of(read)
+    if kind in TRANSFERS:
+        op["stored"] = mask_of(read)
+    else:
+        op["reads"] = mask_of(_without_accumulator(kind, read))
+    results = mask_of(written)
+    op["writes"] = results
+    if instruction.sets_flags or kind is Kind.COMPARE:
+        op["writes"] |= 1 << FLAGS
+    _add_late_results(op, instruction, timing, results)
+
+
+def _without_accumulator(kind: Kind, read: list[Register]) -> list[Register]:
+    """An accumulator is read late, so nothing waits for it."""
+    if kind is Kind.LONG_ACCUMULATE:
+        return read[2:]
+    if kind is Kind.MULTIPLY and len(read) == 3:
+        return read[:2]
+    return read
+
+
+def _add_late_results(op: Record, instruction: Instruction, timing: CoreTiming, results: int) -> None:
+    kind = instruction.kind
+    op["late_cause"] = Cause.DEPENDENCY
     if kind in timing.late_for_store:
-        op["late_for_store"], op["late_cause"] = mask_of(written), Cause.MULTIPLY
-    op["writes"] = mask_of(written) | (instruction.sets_flags or kind is Kind.COMPARE) << FLAGS
-    is_shifted = timing.late_shifted_operand and any(isinstance(each, Shift) for each in instruction.operands)
-    if kind in timing.late_results or is_shifted:
-        op["late_for_use"] = op["late_for_address"] = mask_of(written)
+        op["late_for_store"] = results
+        op["late_cause"] = Cause.MULTIPLY
+    has_shift = any(isinstance(operand, Shift) for operand in instruction.operands)
+    if kind in timing.late_results or (has_shift and timing.late_shifted_operand):
+        op["late_for_use"] = results
+        op["late_for_address"] = results
         op["late_cause"] = Cause.LOAD_USE if kind in LOADS else _CAUSES.get(kind, Cause.DEPENDENCY)
     elif timing.pipelines_transfers and kind not in TRANSFERS:
-        op["late_for_address"] = mask_of(written)
+        op["late_for_address"] = results
 
 
 def _add_transfer(op: Record, instruction: Instruction, timing: CoreTiming) -> None:
-    memory, size = instruction.memory, access_bytes(instruction)
-    op["events"], op["alignment"] = Events.ADDRESSES, min(size, 4) - 1
+    memory = instruction.memory
+    size = access_bytes(instruction)
+    op["events"] = Events.ADDRESSES
+    op["alignment"] = min(size, WORD_BYTES) - 1
     if memory:
         op["address_reads"] = mask_of([memory.base, memory.index])
-        op["writes"] |= mask_of([memory.base] if memory.writeback else [])
-    if size > 4 or instruction.kind in (Kind.LOAD_MULTIPLE, Kind.STORE_MULTIPLE):
-        op["cycles"], op["cause"] = timing.multiple_cycles + size // 4, Cause.MULTIPLE_TRANSFER
+        op["writes"] |= writeback_mask(instruction)
+    if is_multiple_transfer(instruction):
+        op["cycles"] = timing.multiple_cycles + size // WORD_BYTES
+        op["cause"] = Cause.MULTIPLE_TRANSFER
     elif timing.pipelines_transfers and instruction.kind in TRANSFERS:
         _add_pipelining(op, instruction, timing)
     if timing.pipelines_transfers and instruction.kind in LOADS:
-        op["address_reads"] |= 1 << DATA_BUS
+        op["address_reads"] |= _DATA_BUS
 
 
 def _add_pipelining(op: Record, instruction: Instruction, timing: CoreTiming) -> None:
     """Of a single load or store on the M3 and M4."""
     memory = instruction.memory
-    writes_back = bool(memory and memory.writeback)
-    op["fills_gap"] = Gap.AFTER_LOAD if timing.pipelines_writeback or not writes_back else Gap.NONE
+    writes_back = memory is not None and memory.writeback
+    if timing.pipelines_writeback or not writes_back:
+        op["fills_gap"] = Gap.AFTER_LOAD
     if instruction.kind is Kind.LOAD:
-        is_special = instruction.registers[:1] in ([Register(SP)], [Register(PC)])
-        op["leaves_gap"] = Gap.NONE if is_special else Gap.AFTER_LOAD
-        op["late_for_address"], op["late_cause"] = mask_of(instruction.registers) * writes_back, Cause.LOAD_USE
+        loads_sp_or_pc = instruction.registers[:1] in ([Register(SP)], [Register(PC)])
+        if not loads_sp_or_pc:
+            op["leaves_gap"] = Gap.AFTER_LOAD
+        op["late_for_address"] = mask_of(instruction.registers) if writes_back else 0
+        op["late_cause"] = Cause.LOAD_USE
     elif memory and memory.index:
-        op["cycles"], op["leaves_gap"] = 2, Gap.AFTER_STORE
+        op["cycles"] = INDEXED_STORE_CYCLES
+        op["leaves_gap"] = Gap.AFTER_STORE
     else:
-        op["late_for_address"], op["late_cause"] = int(op["writes"]) | 1 << DATA_BUS, Cause.MEMORY_ACCESS
+        op["late_for_address"] = int(op["writes"]) | _DATA_BUS
+        op["late_cause"] = Cause.MEMORY_ACCESS
 
 
 def _add_fpu(op: Record, instruction: Instruction) -> None:
-    op["fpu_cycles"], op["is_checked"] = FPU_CYCLES.get(instruction.kind, 1), False
-    if instruction.kind not in TRANSFERS:
-        op["cause"] = op["late_cause"] = Cause.FPU
-        op["cycles"] = 2 if instruction.kind is Kind.FLOAT_MOVE and len(instruction.registers) > 2 else 1
+    op["fpu_cycles"] = FPU_CYCLES.get(instruction.kind, 1)
+    op["is_checked"] = False
+    if instruction.kind in TRANSFERS:
+        return
+    op["cause"] = Cause.FPU
+    op["late_cause"] = Cause.FPU
+    if instruction.kind is Kind.FLOAT_MOVE and len(instruction.registers) > 2:
+        op["cycles"] = TWO_REGISTER_VMOV_CYCLES
+    else:
+        op["cycles"] = 1
 
 
 def _add_branch(op: Record, instruction: Instruction, timing: CoreTiming) -> None:
     """A branch holds all its cycles but the last, unless only the next block can tell whether it was taken."""
-    is_return = instruction.flow is Flow.RETURN and not op["events"]
-    is_early = instruction.operation in ("b", "bl") or is_return
-    if op["events"]:
-        taken = op["cycles"] + timing.loaded_pc_cycles
-    elif is_early:
-        taken = timing.call_cycles if instruction.operation == "bl" else timing.jump_cycles
+    is_loaded = op["events"] != Events.NONE
+    returns_through_lr = instruction.flow is Flow.RETURN and not is_loaded
+    is_known_at_decode = instruction.operation in ("b", "bl") or returns_through_lr
+    if is_loaded:
+        taken_cycles = op["cycles"] + timing.loaded_pc_cycles
+    elif instruction.operation == "bl":
+        taken_cycles = timing.call_cycles
+    elif is_known_at_decode:
+        taken_cycles = timing.jump_cycles
     else:
-        taken = timing.indirect_cycles
-    op["cycles"] = 1 if instruction.is_conditional and not op["events"] else taken - 1
-    op["refill_cycles"], op["target"] = taken - op["cycles"], instruction.target or 0
-    op["branch"] = Branch.AT_DECODE if is_early and timing.has_queue else Branch.AT_EXECUTE
-    op["decode_reads"] = is_return << LR | (instruction.is_conditional and Kind.BRANCH in timing.folded) << FLAGS
+        taken_cycles = timing.indirect_cycles
+
+    if instruction.is_conditional and not is_loaded:
+        op["cycles"] = 1
+    else:
+        op["cycles"] = taken_cycles - 1
+    op["refill_cycles"] = taken_cycles - op["cycles"]
+    op["target"] = instruction.target or 0
+
+    if is_known_at_decode and timing.has_queue:
+        op["branch"] = Branch.AT_DECODE
+    else:
+        op["branch"] = Branch.AT_EXECUTE
+    if returns_through_lr:
+        op["decode_reads"] |= 1 << LR
+    if instruction.is_conditional and Kind.BRANCH in timing.folded:
+        op["decode_reads"] |= 1 << FLAGS

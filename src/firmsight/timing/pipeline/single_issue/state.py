@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from firmsight.native import Records, compiled, helper, record
+from firmsight.native import Record, Records, compiled, helper, record
 
-RING = 8
+RECENT_WORDS = 8  # a power of two, and more than the prefetch queue holds
 SKIPPED = -1  # in place of an op's number
-NO_LINE = -2
-CODE, DATA = 0, 1  # the two ports of the flash
-MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
+
+# The two ports of the flash.
+CODE_PORT = 0
+DATA_PORT = 1
+PORTS = 2
+
+_NO_LINE = -2  # nor is any line the one after it
+_NO_ADDRESS = -1
+_LONG_AGO = -8
 
 _TIMES = [
     ("decoded", "i8"),  # these four are of the latest instruction
@@ -20,40 +26,58 @@ _TIMES = [
     ("bus_free_at", "i8"),  # when that address can be taken
     ("flash_free_at", "i8"),
     ("prefetched_at", "i8"),
-    ("arrivals", "i8", (RING,)),  # the cycle in which each of the latest words came
+    ("word_ready_at", "i8", (RECENT_WORDS,)),  # the cycle in which each of the latest words came, in a ring
 ]
+# Every field is 64 bits wide and the times come first, so that a state can be treated as an array.
 STATE = record(
     [
         *_TIMES,
         ("latest_op", "i8"),
-        ("next_address", "i8"),  # after the latest instruction; -1 once the pipeline is drained
+        ("next_address", "i8"),  # after the latest instruction; _NO_ADDRESS once the pipeline is drained
         ("next_word", "i8"),  # to be fetched
         ("is_on_system_bus", "i8"),  # the latest transfer
         ("fetches_from_ram", "i8"),  # over the system bus, which data then have to share
         ("prefetched_line", "i8"),
-        ("last_lines", "i8", (2,)),  # of each port's cache
-        ("buffered_lines", "i8", (2,)),
+        ("last_lines", "i8", (PORTS,)),  # of each port's cache
+        ("buffered_lines", "i8", (PORTS,)),
     ]
 )
-_TIME_WORDS = record(_TIMES).itemsize // 8
-_WEIGHTS = np.random.default_rng(0).integers(0, 1 << 64, STATE.itemsize // 8, np.uint64) | np.uint64(1)
+_TIME_COUNT = record(_TIMES).itemsize // 8
+_FIELD_COUNT = STATE.itemsize // 8
+_DIGEST_WEIGHTS = np.random.default_rng(0).integers(0, 1 << 64, _FIELD_COUNT, np.uint64) | np.uint64(1)
+
+
+def initial_state() -> Record:
+    """With the flash's buffers empty. It has yet to be drained."""
+    state = np.zeros((), STATE)
+    state["last_lines"] = _NO_LINE
+    state["buffered_lines"] = _NO_LINE
+    state["prefetched_line"] = _NO_LINE
+    return state
 
 
 @compiled
 def drain(states: Records) -> None:
+    """Empty the pipeline of the one state in this array."""
+    fields = states.view(np.int64)
+    fields[:_TIME_COUNT] = _LONG_AGO
     state = states[0]
-    states.view(np.int64)[:_TIME_WORDS] = -RING
-    state.decoded, state.started, state.ended = -2, -1, 0
-    state.latest_op, state.next_address = SKIPPED, -1
+    state.decoded = -2
+    state.started = -1
+    state.ended = 0
+    state.latest_op = SKIPPED
+    state.next_address = _NO_ADDRESS
 
 
 @helper
 def normalise(states: Records) -> np.uint64:
     """Count the one state's times from its end, and forget those too early to matter. Return a digest of it."""
-    words, end, earliest = states.view(np.int64), states[0].ended, states[0].decoded - 2
-    for index in range(_TIME_WORDS):
-        words[index] = max(words[index], earliest) - end
+    end = states[0].ended
+    earliest = states[0].decoded - 2
+    fields = states.view(np.int64)
+    for index in range(_TIME_COUNT):
+        fields[index] = max(fields[index], earliest) - end
     digest = np.uint64(0)
-    for index in range(len(words)):
-        digest += np.uint64(words[index]) * _WEIGHTS[index]
+    for index in range(_FIELD_COUNT):
+        digest += np.uint64(fields[index]) * _DIGEST_WEIGHTS[index]
     return digest

@@ -1,0 +1,94 @@
+"""The parts that each core's memory system is made of: a table of slow memories, and a set-associative cache."""
+
+from collections.abc import Sequence
+
+from firmsight.boards.board import MOST_CACHE_LINES, MOST_MEMORIES, Cache, Memory
+from firmsight.native import Record, helper, record
+
+_SLOW_MEMORY = record([("start", "i8"), ("end", "i8"), ("cycles", "i8")])
+SLOW_MEMORIES = record([("count", "i8"), ("entries", _SLOW_MEMORY, (MOST_MEMORIES,))])
+
+# It knows only which lines it holds.
+CACHE = record(
+    [
+        ("sets", "i8"),  # a power of two, as is `ways`; 0 if there is no cache
+        ("ways", "i8"),
+        ("line_bits", "i8"),
+        ("fills", "i8"),  # how many lines it has taken in
+        ("random", "i8"),
+        ("is_lru", "?"),  # each set is then kept in order of use, the latest first
+        ("lines", "i4", (MOST_CACHE_LINES,)),
+    ]
+)
+_EMPTY = -1
+
+# The C standard's example of rand().
+_RANDOM_MULTIPLIER = 1103515245
+_RANDOM_INCREMENT = 12345
+_RANDOM_MASK = 0x7FFF_FFFF
+
+
+def configure_slow_memories(table: Record, costs: Sequence[tuple[Memory, int]]) -> None:
+    """`costs` gives each memory with its cycles."""
+    table["count"] = len(costs)
+    for index, (memory, cycles) in enumerate(costs):
+        table["entries"][index] = (memory.start, memory.end, cycles)
+
+
+@helper
+def cycles_at(table: Record, address: int) -> int:
+    """Of the slow memory that holds this address, or 0 if none does."""
+    for index in range(table.count):
+        memory = table.entries[index]
+        if memory.start <= address < memory.end:
+            return int(memory.cycles)
+    return 0
+
+
+def configure_cache(state: Record, cache: Cache | None) -> None:
+    if cache is None:
+        return
+    state["sets"] = cache.size // cache.line_bytes // cache.ways
+    state["ways"] = cache.ways
+    state["line_bits"] = cache.line_bytes.bit_length() - 1
+    state["is_lru"] = cache.replacement == "oldest"
+    state["lines"] = _EMPTY
+
+
+@helper
+def access_line(cache: Record, line: int) -> bool:
+    """Return whether the cache held this line. Afterwards it does."""
+    first = (line & (cache.sets - 1)) * cache.ways
+    last = first + cache.ways - 1
+    place = first
+    while place < last and cache.lines[place] != line and cache.lines[place] != _EMPTY:
+        place += 1
+    is_hit: bool = cache.lines[place] == line
+    if cache.is_lru:
+        while place > first:
+            cache.lines[place] = cache.lines[place - 1]
+            place -= 1
+    elif not is_hit and cache.lines[place] != _EMPTY:
+        place = first + _random_way(cache)
+    cache.lines[place] = line
+    if not is_hit:
+        cache.fills += 1
+    return is_hit
+
+
+@helper
+def access_range(cache: Record, address: int, size: int) -> int:
+    """Bring these bytes into the cache, and return how many lines were missing."""
+    first_line = address >> cache.line_bits
+    last_line = (address + size - 1) >> cache.line_bits
+    misses = 0
+    for line in range(first_line, last_line + 1):
+        if not access_line(cache, line):
+            misses += 1
+    return misses
+
+
+@helper
+def _random_way(cache: Record) -> int:
+    cache.random = (cache.random * _RANDOM_MULTIPLIER + _RANDOM_INCREMENT) & _RANDOM_MASK
+    return int((cache.random >> 16) & (cache.ways - 1))
