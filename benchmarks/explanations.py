@@ -14,9 +14,15 @@ import numpy as np
 from firmsight.explain.anchors import Population, find_anchor
 from firmsight.explain.combinations import combine
 
-ROWS, FEATURES = 89_000, 76  # the paper's
-SUPPORT, PRECISION, MOST_TERMS = 120, 0.95, 5
-LOOPED, ANCHORED = 2000, 10
+# The size of the paper's table.
+ROWS = 89_000
+FEATURES = 76
+
+SUPPORT = 120
+PRECISION = 0.95
+MOST_TERMS = 5
+LOOPED = 2000
+ANCHORED = 10
 
 
 def timed(function, *arguments, **options):
@@ -29,7 +35,8 @@ def plain_loop(features, values, labels, triples):
     for triple in map(list, triples):
         rows = features[:, triple].all(axis=1)
         if rows.sum() >= SUPPORT:
-            values[:, triple][rows].sum(axis=1).mean(), labels[rows].mean()
+            values[:, triple][rows].sum(axis=1).mean()
+            labels[rows].mean()
 
 
 def combined(path):
@@ -37,7 +44,8 @@ def combined(path):
     features, labels = np.load(path).values()
     features = np.ascontiguousarray(features)
     values = np.random.default_rng(0).random(features.shape, np.float32)
-    triples, quadruples = (timed(combine, features, values, labels, size, SUPPORT) for size in (3, 4))
+    triples = timed(combine, features, values, labels, size=3, support=SUPPORT)
+    quadruples = timed(combine, features, values, labels, size=4, support=SUPPORT)
     megabytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
     every = np.array(list(combinations(range(features.shape[1]), 3)))
     some = np.random.default_rng(0).choice(every, LOOPED, replace=False)
@@ -54,13 +62,16 @@ def anchors(features, is_flagged):
     verdicts = is_flagged(features)
     population = Population(features, verdicts)
     set_up = time.perf_counter() - start
-    columns, values = range(features.shape[1]), ["no", "yes"]
-    peer = AnchorTabularExplainer(values, list(map(str, columns)), features + 0.0, dict.fromkeys(columns, values))
+    columns = range(features.shape[1])
+    values = ["no", "yes"]
+    names = [str(column) for column in columns]
+    peer = AnchorTabularExplainer(values, names, features.astype(float), dict.fromkeys(columns, values))
     rows = np.random.default_rng(0).choice(features[verdicts], ANCHORED, replace=False)
     np.random.seed(0)
     ours = statistics.mean(timed(find_anchor, row, population, PRECISION, MOST_TERMS) for row in rows)
     theirs = statistics.mean(
-        timed(peer.explain_instance, row + 0.0, is_flagged, PRECISION, max_anchor_size=MOST_TERMS) for row in rows
+        timed(peer.explain_instance, row.astype(float), is_flagged, PRECISION, max_anchor_size=MOST_TERMS)
+        for row in rows
     )
     print(f"  an anchor {1000 * ours:.1f} ms, {theirs / ours:,.0f}x as fast as anchor-exp's ({theirs:.1f} s)")
     print(f"  and once, to predict and index the table, {set_up:.1f} s")
@@ -70,7 +81,8 @@ def combined_apart(features, labels):
     """In a process of its own, so that the memory is its own."""
     print(f"{features.shape[0]:,} rows of {features.shape[1]} features:", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder) / "table.npz", features, labels)
+        path = Path(folder) / "table.npz"
+        np.savez(path, features, labels)
         subprocess.run([sys.executable, __file__, path], check=True)
 
 
@@ -80,9 +92,11 @@ def main():
 
     samples = load_samples(None)
     rows = samples.ways == samples.ways[0]
-    labels, papers = samples.labels(AS_RUN)[rows], samples.columns(samples.paper_codes)[rows]
+    labels = samples.labels(AS_RUN)[rows]
+    papers = samples.columns(samples.paper_codes)[rows]
     some = np.random.default_rng(0).choice(len(labels), ROWS, replace=False)
-    papers = papers[some][:, np.argsort(-papers.sum(axis=0))[:FEATURES]]  # the commonest, which make the most work
+    commonest = np.argsort(-papers.sum(axis=0))[:FEATURES]  # they make the most work
+    papers = papers[some][:, commonest]
     combined_apart(papers > 0, labels[some])
     network = fit_network(papers, labels[some], 0)
     anchors(papers > 0, lambda rows: network(rows.astype(np.float32)) >= 0.5)
@@ -90,4 +104,7 @@ def main():
 
 
 if __name__ == "__main__":
-    combined(sys.argv[1]) if sys.argv[1:] else main()
+    if len(sys.argv) > 1:
+        combined(sys.argv[1])
+    else:
+        main()

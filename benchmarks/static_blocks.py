@@ -26,16 +26,23 @@ def code_bytes(image):
     return sum(each.end - each.address for each in load_elf(image).symbols.functions)
 
 
+def generated_object(folder, seed):
+    source = folder / f"seed-{seed}.c"
+    source.write_text(generate(seed, DEFAULT_MIX))
+    compiled = source.with_suffix(".o")
+    subprocess.run([*GCC, "-c", source, "-o", compiled], check=True)
+    # Every program has the same names.
+    subprocess.run(["arm-none-eabi-objcopy", "--wildcard", "--localize-symbol=*", compiled], check=True)
+    return compiled
+
+
 def build_firmware(folder):
     """All of newlib's libc and libm, and as many generated programs as it takes."""
-    image, objects = folder / "big.elf", []
+    image = folder / "big.elf"
+    objects = []
     while not objects or code_bytes(image) < CODE_BYTES:
         for seed in range(len(objects), len(objects) + 8):
-            (source := folder / f"seed-{seed}.c").write_text(generate(seed, DEFAULT_MIX))
-            objects.append(source.with_suffix(".o"))
-            subprocess.run([*GCC, "-c", source, "-o", objects[-1]], check=True)
-            # Every program has the same names.
-            subprocess.run(["arm-none-eabi-objcopy", "--wildcard", "--localize-symbol=*", objects[-1]], check=True)
+            objects.append(generated_object(folder, seed))
         subprocess.run([*GCC, *objects, *NEWLIB, "-Wl,--allow-multiple-definition", "-o", image], check=True)
     return image
 
@@ -47,12 +54,14 @@ def write_assembly(image):
     found = [each for block in blocks for each in block.instructions]
     kept = [each.text for each in found if each.flow is Flow.NEXT and not each.condition and each.kind not in LEFT_OUT]
     print(f"{code_bytes(image) >> 10} KB of code: {len(blocks):,} blocks, {len(found):,} instructions")
-    (assembly := image.with_suffix(".s")).write_text("\n".join(kept))
+    assembly = image.with_suffix(".s")
+    assembly.write_text("\n".join(kept))
     return assembly
 
 
 def cpu_seconds(command):
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime
 

@@ -13,15 +13,17 @@ SEEDS = pytest.mark.parametrize("seed", range(8))
 
 
 def table(seed, rows=300, columns=9):
-    chance = np.random.default_rng(seed)
-    return chance.random((rows, columns)) < chance.uniform(0.1, 0.9, columns), chance
+    random = np.random.default_rng(seed)
+    return random.random((rows, columns)) < random.uniform(0.1, 0.9, columns), random
 
 
 @SEEDS
 @pytest.mark.parametrize("size", [2, 3, 4])
 def test_combined_shap_equals_brute_force(seed, size):
-    features, chance = table(seed)
-    values, labels, support = chance.normal(size=features.shape), chance.random(300) < 0.3, chance.integers(1, 30)
+    features, random = table(seed)
+    values = random.normal(size=features.shape)
+    labels = random.random(300) < 0.3
+    support = random.integers(1, 30)
     expected = {}
     for columns in combinations(range(9), size):
         rows = [row for row in range(300) if all(features[row, column] for column in columns)]
@@ -30,19 +32,24 @@ def test_combined_shap_equals_brute_force(seed, size):
             expected[columns] = pytest.approx((len(rows), total / len(rows), labels[rows].mean()), abs=1e-4)
     found = combine(features, values, labels, size, support)
     assert len(found.columns) == len(expected) > 0
-    assert {tuple(columns): tuple(rest) for columns, *rest in zip(*vars(found).values(), strict=True)} == expected
+    figures = zip(found.support, found.combined, found.ratio, strict=True)
+    assert dict(zip(map(tuple, found.columns), figures, strict=True)) == expected
 
 
 def test_with_too_little_support_there_is_no_combination_and_no_correlation():
     features, _ = table(0)
-    found = combine(features, features + 0.0, features[:, 0], 3, 301)
-    assert found.columns.shape == (0, 3) and np.isnan(found.correlation)
+    found = combine(features, features.astype(float), features[:, 0], 3, 301)
+    assert found.columns.shape == (0, 3)
+    assert np.isnan(found.correlation)
 
 
 @SEEDS
 def test_the_quadruples_that_extend_some_triples_equal_brute_force(seed):
     features, _ = table(seed)
-    triples, quadruples = (combine(features, features + 0.0, features[:, 0], size, 1) for size in (3, 4))
+    values = features.astype(float)
+    labels = features[:, 0]
+    triples = combine(features, values, labels, size=3, support=1)
+    quadruples = combine(features, values, labels, size=4, support=1)
     some = triples.where(np.arange(0, len(triples.columns), 7))
     expected = [any(set(triple) < set(each) for triple in some.columns) for each in quadruples.columns]
     assert quadruples.extend(some).tolist() == expected
@@ -50,8 +57,9 @@ def test_the_quadruples_that_extend_some_triples_equal_brute_force(seed):
 
 @SEEDS
 def test_shapley_values_sum_to_the_prediction_and_approach_the_exact_ones(seed):
-    chance = np.random.default_rng(seed)
-    outputs, (row, start) = chance.random(32), chance.random((2, 5)) < 0.5
+    random = np.random.default_rng(seed)
+    outputs = random.random(32)
+    row, start = random.random((2, 5)) < 0.5
 
     def predict(rows):
         return outputs[rows @ (1 << np.arange(5))]
@@ -59,41 +67,48 @@ def test_shapley_values_sum_to_the_prediction_and_approach_the_exact_ones(seed):
     exact = np.zeros(5)
     for order in permutations(range(5)):
         for place, column in enumerate(order):
-            before, after = (np.where(np.isin(range(5), order[:end]), row, start) for end in (place, place + 1))
+            before = np.where(np.isin(range(5), order[:place]), row, start)
+            after = before.copy()
+            after[column] = row[column]
             exact[column] += (predict(after) - predict(before)) / 120
     assert shapley_values(predict, row, np.tile(start, (2000, 1)), seed) == pytest.approx(exact, abs=0.04)
-    few = chance.random((3, 5)) < 0.5
+    few = random.random((3, 5)) < 0.5
     assert shapley_values(predict, row, few, seed).sum() == pytest.approx(predict(row) - predict(few).mean())
 
 
 @SEEDS
 def test_both_methods_recover_a_planted_rule(seed):
-    chance = np.random.default_rng(seed)
-    features, planted = chance.random((1500, 10)) < 0.5, sorted(chance.choice(10, 3, replace=False))
+    random = np.random.default_rng(seed)
+    features = random.random((1500, 10)) < 0.5
+    planted = sorted(random.choice(10, 3, replace=False))
 
     def predict(rows):
-        return rows[:, planted].all(axis=1) + 0.0
+        return rows[:, planted].all(axis=1).astype(float)
 
     labels = predict(features) > 0
     values = np.array([shapley_values(predict, row, features[:8]) for row in features])
     assert combine(features, values, labels, 3, 50).top(1).columns.tolist() == [planted]
-    population = Population(features, labels ^ (chance.random(1500) < 0.005))
+    population = Population(features, labels ^ (random.random(1500) < 0.005))
     assert find_anchor(features[labels][0], population, 0.95, 5) == tuple(Term(column, True) for column in planted)
 
 
 @SEEDS
 def test_an_anchor_fits_its_row_reaches_the_precision_and_needs_each_term(seed):
-    features, chance = table(seed, rows=4000)
-    scores = features @ chance.normal(size=9)
+    features, random = table(seed, rows=4000)
+    scores = features @ random.normal(size=9)
     verdicts = scores > np.quantile(scores, 0.7)
     population = Population(features, verdicts)
-    rules = [(row, rule) for row in features[verdicts][:20] if (rule := find_anchor(row, population, 0.95, 5))]
-    assert rules
-    for row, rule in rules:
+    anchors = [(row, find_anchor(row, population, 0.95, 5)) for row in features[verdicts][:20]]
+    found = [(row, rule) for row, rule in anchors if rule]
+    assert found
+    for row, rule in found:
         met = verdicts[meets(features, rule)]
-        assert meets(row[None], rule) and len(rule) <= 5 and met.mean() >= 0.95
+        assert meets(row[None], rule)
+        assert len(rule) <= 5
+        assert met.mean() >= 0.95
         assert population.tally(rule) == (len(met), met.sum())
-        assert all(verdicts[meets(features, shorter)].mean() < 0.95 for shorter in combinations(rule, len(rule) - 1))
+        for shorter in combinations(rule, len(rule) - 1):
+            assert verdicts[meets(features, shorter)].mean() < 0.95
 
 
 def test_an_anchor_rests_only_on_rows_that_occur():
@@ -105,11 +120,15 @@ def test_an_anchor_rests_only_on_rows_that_occur():
 
 
 def test_where_no_rule_reaches_the_precision_there_is_no_anchor():
-    features = np.repeat(table(0)[0], 2, axis=0)
-    assert find_anchor(features[0], Population(features, np.arange(600) % 2 == 0), 0.95, 5) is None
+    rows, _ = table(0)
+    features = np.repeat(rows, 2, axis=0)
+    verdicts = np.arange(600) % 2 == 0
+    assert find_anchor(features[0], Population(features, verdicts), 0.95, 5) is None
 
 
 def test_a_list_of_rules_leaves_out_those_that_add_nothing():
     features = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1]], bool)
-    first, second, third = ((Term(column, True),) for column in range(3))
+    first = (Term(0, True),)
+    second = (Term(1, True),)
+    third = (Term(2, True),)
     assert fewest_to_cover([second, third, first], features, 1) == [first, third]

@@ -8,6 +8,8 @@ import random
 import pytest
 
 BUFFER = ".data\n.balign 32\n.global buffer\nbuffer: .word buffer\n.space 4096\n"
+CYCCNT = 0xE000_1004
+CPUID = 0xE000_ED00
 BOARD = """
 core = "{core}"
 clock_mhz = 48
@@ -49,7 +51,8 @@ def cycles_each(time_asm):
     ],
 )
 def test_the_m0_and_m0_plus_take_what_their_manuals_say(cycles_each, code, on_m0_plus, on_m0):
-    assert (cycles_each("cortex-m0plus", code), cycles_each("cortex-m0", code)) == (on_m0_plus, on_m0)
+    assert cycles_each("cortex-m0plus", code) == on_m0_plus
+    assert cycles_each("cortex-m0", code) == on_m0
 
 
 @pytest.mark.parametrize("board", ["cortex-m3", "cortex-m4"])
@@ -141,11 +144,13 @@ def test_every_cycle_has_one_line_and_reading_the_counter_changes_nothing(time_a
     pool = ["adds r2, r3", "ldr r3, [r0, #4]", "str r2, [r0, #8]", "muls r2, r3", "push {r4}; pop {r4}"]
     pool += ["cmp r2, r3; beq 1f; nop; 1:", "ldr r5, [r4]"]
     body = "; ".join(chance.choices(pool, k=150))
-    program = "push {{r4-r7, lr}}; ldr r4, 9f; " + body.replace("{", "{{").replace("}", "}}")
-    program += "; pop {{r4-r7, pc}}; .balign 4; 9: .word {}"
-    counter, cpuid = (
-        time_asm(program.format(at), BUFFER, args=["buffer"], board=board) for at in (0xE0001004, 0xE000ED00)
-    )
+
+    def profile_reading(register):
+        program = f"push {{r4-r7, lr}}; ldr r4, 9f; {body}; pop {{r4-r7, pc}}; .balign 4; 9: .word {register}"
+        return time_asm(program, BUFFER, args=["buffer"], board=board)
+
+    counter = profile_reading(CYCCNT)
+    cpuid = profile_reading(CPUID)
     assert counter.instructions <= counter.cycles * 2
     assert counter.cycles == cpuid.cycles == sum(line.cycles for line in counter.lines)
 
@@ -153,7 +158,12 @@ def test_every_cycle_has_one_line_and_reading_the_counter_changes_nothing(time_a
 def test_code_in_sram_is_as_slow_on_a_calibrated_board_as_on_a_chip(write, time_asm):
     chip = BOARD.format(core="cortex-m4", waits=0) + "[flash]\n"
     in_sram = ".data; .global wide; .type wide, %function; wide:; .rept 100; add.w r0, r0, #1; .endr; bx lr"
-    body, data = "ldr r3, =wide; bx r3", in_sram.replace(";", "\n") + "\n"
-    boards = write(chip, ".toml"), write("any_address = true\n" + chip, ".toml"), "cortex-m4"
-    on_chip, calibrated, ideal = (time_asm(body, data, board=each).cycles for each in boards)
+    data = in_sram.replace(";", "\n") + "\n"
+
+    def cycles(board):
+        return time_asm("ldr r3, =wide; bx r3", data, board=board).cycles
+
+    on_chip = cycles(write(chip, ".toml"))
+    calibrated = cycles(write("any_address = true\n" + chip, ".toml"))
+    ideal = cycles("cortex-m4")
     assert on_chip == calibrated == pytest.approx(ideal + 100, abs=5)  # [C]: two cycles for each word

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from typing import NamedTuple
 
 import pytest
 import unicorn
@@ -50,9 +51,16 @@ FORMATS = {
 }
 
 
+class Row(NamedTuple):
+    time: int
+    address: int
+    code: str
+
+
 def build(folder, seed):
     need(GCC)
-    source, image = folder / f"seed{seed}.c", folder / f"seed{seed}.elf"
+    source = folder / f"seed{seed}.c"
+    image = folder / f"seed{seed}.elf"
     source.write_text(generate(seed, DEFAULT_MIX | {"float": 0, "double": 0}) + HANDLER)
     layout = ["-Wl,-Ttext=0x08000000,-Tdata=0x20000000", "-nostartfiles", "-e0", "-fno-builtin"]
     subprocess.run([GCC, "-mcpu=cortex-m4", "-O1", "-g", "-w", *layout, source, "-o", image], check=True)
@@ -61,20 +69,26 @@ def build(folder, seed):
 
 def executed(image, *functions):
     """The address and the encoding of each instruction. Unicorn's hook passes over those that fail their condition."""
-    firmware, found = load_elf(image), []
+    firmware = load_elf(image)
+    found = []
     engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
     for start in (RETURN, 0x0800_0000, 0x2000_0000):
         engine.mem_map(start, 1 << 20)
     for section in firmware.sections:
         engine.mem_write(section.address, section.data)
 
+    def halfword_at(address):
+        return int.from_bytes(engine.mem_read(address, 2), "little")
+
     def on_block(_engine, address, size, _data):
         end = address + size
         while address < end:
-            code = bytes(engine.mem_read(address, 4))
-            length = 4 if code[1] >= 0xE8 else 2
-            found.append((address, (code[1::-1] + code[:1:-1])[:length].hex()))
-            address += length
+            first = halfword_at(address)
+            code = f"{first:04x}"
+            if first >= 0xE800:
+                code += f"{halfword_at(address + 2):04x}"
+            found.append((address, code))
+            address += len(code) // 2
 
     engine.hook_add(unicorn.UC_HOOK_BLOCK, on_block)
     for name in functions:
@@ -86,10 +100,11 @@ def executed(image, *functions):
 
 def timed(instructions):
     """A made-up chip, on which a wide instruction takes 3 cycles and a narrow one 1."""
-    time, rows = 0, []
+    time = 0
+    rows = []
     for address, code in instructions:
         time += 3 if len(code) == 8 else 1
-        rows.append((time, address, code))
+        rows.append(Row(time, address, code))
     return rows
 
 
@@ -117,17 +132,23 @@ def test_each_format_gives_the_cycles_that_it_holds(name, image, run, tmp_path, 
     monkeypatch.setattr(steps, "_PIECE_BYTES", 50_000)
     rows = timed(run)
     profile = profile_of(save(tmp_path / name, rows), image)
-    assert (profile.instructions, profile.cycles) == (len(rows), 1 + rows[-1][0] - rows[0][0])
-    assert profile.call == "main" and sum(line.cycles for line in profile.lines) == profile.cycles
+    assert profile.instructions == len(rows)
+    assert profile.cycles == 1 + rows[-1].time - rows[0].time
+    assert profile.call == "main"
+    assert sum(line.cycles for line in profile.lines) == profile.cycles
 
 
 def test_interrupts_are_left_out(image, run, tmp_path):
-    handler, mixed = executed(image, "tick_handler"), []
+    handler = executed(image, "tick_handler")
+    mixed = []
     for start in range(0, len(run), 997):
-        mixed += run[start : start + 997] + handler * (1 + start % 2)  # every other time, one is tail-chained
+        mixed += run[start : start + 997] + handler
+        if start % 2:
+            mixed += handler  # tail-chained
     profile = profile_of(save(tmp_path / "named.csv", timed(mixed)), image)
-    assert profile.instructions == len(run) and "count" not in [each.name for each in profile.functions]
-    assert profile.cycles == pytest.approx(timed(run)[-1][0], abs=2 * len(run) / 997 + 2)
+    assert profile.instructions == len(run)
+    assert "count" not in [each.name for each in profile.functions]
+    assert profile.cycles == pytest.approx(timed(run)[-1].time, abs=2 * len(run) / 997 + 2)
 
 
 @pytest.mark.parametrize("name", ["named.csv", "ozone.csv"])
@@ -140,9 +161,11 @@ def test_a_trace_with_no_timing_or_of_another_build_is_refused(name, image, run,
 
 @pytest.mark.parametrize("time", ["NaN", "inf"])
 def test_a_time_that_is_no_number_is_refused(time, image, run, write):
-    rows = [f"{address:#x},{cycle if at != 5 else time}" for at, (cycle, address, *_) in enumerate(timed(run))]
+    rows = timed(run)
+    rows[5] = rows[5]._replace(time=time)
+    lines = [f"{row.address:#x},{row.time}" for row in rows]
     with pytest.raises(FirmsightError, match=f"cannot be read: .*{time}"):
-        profile_of(write("\n".join(["address,cycle", *rows]), ".csv"), image)
+        profile_of(write("\n".join(["address,cycle", *lines]), ".csv"), image)
 
 
 def test_a_trace_in_seconds_needs_the_clock(image, run, tmp_path):
@@ -154,10 +177,13 @@ def test_a_trace_in_seconds_needs_the_clock(image, run, tmp_path):
 def test_calibrating_from_traces_learns_the_chip_that_made_them(tmp_path):
     need("torch")
     images = [build(tmp_path, seed) for seed in range(8)]
-    traces = [save(each.with_suffix(".csv"), timed(executed(each, "main")[:30_000]), "named.csv") for each in images]
+    traces = []
+    for image in images:
+        rows = timed(executed(image, "main")[:30_000])
+        traces.append(save(image.with_suffix(".csv"), rows, "named.csv"))
     done = cli("calibrate", *traces, "--board", "cortex-m4", "-o", tmp_path / "chip", "--epochs", 6, "--format", "json")
     errors = {each["model"]: each["mean_error"] for each in json.loads(done.stdout)["models"]}
     assert errors["catreen"] < errors["start"] * 0.75
     profile = json.loads(cli("time", images[2], "--board", tmp_path / "chip", "--format", "json").stdout)
-    assert profile["cycles"] == pytest.approx(timed(executed(images[2], "main"))[-1][0], rel=0.25)
+    assert profile["cycles"] == pytest.approx(timed(executed(images[2], "main"))[-1].time, rel=0.25)
     assert profile["model"] == profile["board"]

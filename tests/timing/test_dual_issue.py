@@ -96,7 +96,7 @@ def test_a_divide_takes_longer_for_a_longer_quotient(time_asm):
     assert cycles(-100, 7) == cycles(100, 7) < cycles(1 << 20, 7)
 
 
-def test_a_foreseen_branch_takes_one_slot(time_asm):
+def test_a_predicted_branch_takes_one_slot(time_asm):
     def cycles(trips):
         return time_asm("1: eor r1, r2, r3; nop; subs r0, #1; bne 1b; bx lr", args=[trips]).cycles
 
@@ -132,8 +132,9 @@ def test_the_instruction_cache_holds_16_kb(time_asm):
         profile = time_asm(f".rept {size // 2 - 1}; nop; .endr; bx lr", board="stm32h743", warm_up=warm_up)
         return stall(profile, "instruction_cache") // 20
 
-    assert (misses(16384, 0), misses(16384, 1)) == (512, 0)
-    assert misses(65536, 1) > 0.9 * 2048
+    assert misses(16384, warm_up=0) == 512
+    assert misses(16384, warm_up=1) == 0
+    assert misses(65536, warm_up=1) > 0.9 * 2048
 
 
 def test_ideal_memory_never_misses(time_asm):
@@ -152,14 +153,21 @@ def test_a_loop_costs_the_same_as_its_unrolled_form(time_asm, seed):
     rng = random.Random(seed)
     choices = ["ldr r{}, [r0, #{offset}]", "str r{}, [r0, #{offset}]", "strb r{}, [r0, #{offset}]", "mul r{}, r{}, r{}"]
     choices += ["add r{}, r{}, r{}, lsl #2", "vmla.f32 s{}, s{}, s{}", "ubfx r{}, r{}, #1, #3", "lsr r{}, r{}, #2"]
-    lines = [rng.choice(choices).format(*rng.choices(range(2, 6), k=3), offset=rng.randrange(4, 16)) for _ in range(50)]
+    lines = []
+    for _ in range(50):
+        template = rng.choice(choices)
+        registers = rng.choices(range(2, 6), k=3)
+        lines.append(template.format(*registers, offset=rng.randrange(4, 16)))
     body = "; ".join([*lines, "subs r1, #1"])
 
     def cycles(code, trips):
-        return time_asm(
-            f"push {{r4, r5}}; {code}; pop {{r4, r5}}; bx lr", BUFFER, args=["buffer", trips], warm_up=2
-        ).cycles
+        program = f"push {{r4, r5}}; {code}; pop {{r4, r5}}; bx lr"
+        return time_asm(program, BUFFER, args=["buffer", trips], warm_up=2).cycles
 
-    looped = [cycles(f"1: {body}; bne 1b", trips) for trips in (10, 30)]
-    unrolled = [cycles(f".rept {trips}; {body}; nop; .endr", trips) for trips in (10, 30)]
-    assert looped[1] - looped[0] == unrolled[1] - unrolled[0]
+    def looped(trips):
+        return cycles(f"1: {body}; bne 1b", trips)
+
+    def unrolled(trips):
+        return cycles(f".rept {trips}; {body}; nop; .endr", trips)
+
+    assert looped(30) - looped(10) == unrolled(30) - unrolled(10)
