@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from firmsight.stores.rules import fits
 
-# The first entry counts of which a store meets any one rule.
+# Each entry has rules, whose terms are joined by commas. A store gets the first advice of which it meets any rule.
 _ADVICE = (
     (["Bvo"], "It is volatile or atomic, so the write itself may matter. Leave it unless you know that it does not."),
     (["Usm", "Geq"], "The memory is known to hold this value here. See whether the store can go."),
@@ -19,9 +19,12 @@ _ADVICE = (
     (["Hsk", "Hhp", "Ksk", "Khp"], "It may initialise fresh memory, which holds this value by chance. Keep it."),
     (["Uor", "Uan", "Ubf", "Ub0", "Umx"], "The update often changes nothing. Write the result only if it differs."),
 )
-_OTHERWISE = "If writes to this memory are dear, write only a value that differs, as firmsight cc does."
+_DEFAULT_ADVICE = "If writes to this memory are dear, write only a value that differs, as firmsight cc does."
 
 
 def advice_for(features: Collection[str]) -> str:
-    fitting = (text for rules, text in _ADVICE if any(fits(rule.split(", "), features) for rule in rules))
-    return next(fitting, _OTHERWISE)
+    for rules, text in _ADVICE:
+        for rule in rules:
+            if fits(rule.split(", "), features):
+                return text
+    return _DEFAULT_ADVICE

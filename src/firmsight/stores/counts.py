@@ -26,19 +26,25 @@ class Count:
 
 def source_digests(files: Iterable[str | None]) -> dict[str, str]:
     """Of those that are there. A change of line endings alone changes none."""
-    paths = (Path(file) for file in set(files) if file)
-    contents = {each.as_posix(): read_file(each, MAX_FILE_BYTES) for each in sorted(paths) if each.is_file()}
-    return {file: hashlib.sha256(content.replace(b"\r", b"")).hexdigest()[:16] for file, content in contents.items()}
+    paths = [Path(file) for file in set(files) if file]
+    digests = {}
+    for path in sorted(paths):
+        if path.is_file():
+            content = read_file(path, MAX_FILE_BYTES).replace(b"\r", b"")
+            digests[path.as_posix()] = hashlib.sha256(content).hexdigest()[:16]
+    return digests
 
 
 def read_counts(paths: Iterable[Path]) -> dict[tuple[str, int], Count]:
     """The sums over all runs, by the digest of a store's module and its number there."""
     counts: dict[tuple[str, int], Count] = {}
     for path in paths:
-        for number, line in enumerate(read_file(path, MAX_FILE_BYTES).splitlines(), 1):
+        lines = read_file(path, MAX_FILE_BYTES).splitlines()
+        for number, line in enumerate(lines, start=1):
+            if not line.strip():
+                continue
             try:
-                if line.strip():
-                    _add(counts, json.loads(line), path)
+                _add_record(counts, json.loads(line), path)
             except (ValueError, LookupError, TypeError) as error:
                 raise FirmsightError(
                     f"line {number} of {path} is damaged, or no record of counts. Delete it, and run the program again."
@@ -46,17 +52,26 @@ def read_counts(paths: Iterable[Path]) -> dict[tuple[str, int], Count]:
     return counts
 
 
-def _add(counts: dict[tuple[str, int], Count], record: dict[str, Any], path: Path) -> None:
+def _add_record(counts: dict[tuple[str, int], Count], record: dict[str, Any], path: Path) -> None:
     if record["format"] != FORMAT:
         raise FirmsightError(
             f"{path} has the format {record['format']}, and this release reads {FORMAT}. Instrument the program again."
         )
     for store in record["stores"]:
-        key = record["module"], int(store["number"])
+        key = (record["module"], int(store["number"]))
         if key not in counts:
-            place = str(store["file"]), int(store["line"]), int(store["column"]), str(store["function"])
-            counts[key] = Count(Location(*place))
-        counts[key].executions += int(store["executions"])
-        counts[key].silent += int(store["silent"])
-        counts[key].bytes += int(store.get("bytes", 0))
-        counts[key].silent_bytes += int(store.get("silent_bytes", 0))
+            counts[key] = Count(_location_of(store))
+        count = counts[key]
+        count.executions += int(store["executions"])
+        count.silent += int(store["silent"])
+        count.bytes += int(store.get("bytes", 0))
+        count.silent_bytes += int(store.get("silent_bytes", 0))
+
+
+def _location_of(store: dict[str, Any]) -> Location:
+    return Location(
+        file=str(store["file"]),
+        line=int(store["line"]),
+        column=int(store["column"]),
+        function=str(store["function"]),
+    )

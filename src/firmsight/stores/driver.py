@@ -3,13 +3,14 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from firmsight.errors import FirmsightError
 from firmsight.files import note_inputs, refuse_input, write_file
 from firmsight.stores.instrument import instrument
-from firmsight.stores.unit import ClangUnit, GccUnit, Outcome, Rewrite, Unit
+from firmsight.stores.unit import ClangUnit, CompiledUnit, GccUnit, Rewrite, Unit
 from firmsight.toolchain.clang import Clang, clang_for, is_c_compiler
 from firmsight.toolchain.command_line import CommandLine, parse_command_line
 from firmsight.toolchain.compilers import BUNDLED, ask, bundled_headers, run, zig
@@ -18,97 +19,130 @@ from firmsight.toolchain.gcc import Gcc
 _SYSTEM_COMPILER = "cc"
 
 
+class _RealCompiler(NamedTuple):
+    command: tuple[str, ...]  # which compiles and links
+    name_for_target: str  # of the compiler whose target and headers count
+
+
 def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn: Callable[[str], object]) -> int:
     """Return the compiler's exit code. It gets the very command, so its messages and other files are its own."""
     if arguments and is_c_compiler(arguments[0]):
         raise FirmsightError(f"{compiler} stands between firmsight cc and the compiler. Leave it out, or put it first.")
-    real, model = _real_compiler(compiler)
+    real = _real_compiler(compiler)
     command = parse_command_line(arguments)
     note_inputs(map(Path, [*command.sources, *command.others]))
     if command.output:
         refuse_input(Path(command.output), "-o")  # clang would not
-    code = subprocess.call([*real, *arguments])
-    if code or not rewrite or not command.makes_code:
-        return code
+    exit_code = subprocess.call([*real.command, *arguments])
+    if exit_code or not rewrite or not command.makes_code:
+        return exit_code
     try:
         with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
-            clang = clang_for(model, command.flags)
-            outcomes = {}
-            for source in command.sources:
-                folder = Path(tempfile.mkdtemp(dir=scratch))
-                unit = _unit(source, real, clang, command, folder, only_counts=rewrite is instrument)
-                outcomes[source] = unit.compile(rewrite, command.stage or "-c")
-            _deliver(outcomes, real, command, Path(scratch))
+            clang = clang_for(real.name_for_target, command.flags)
+            compiled = _compile_sources(rewrite, real, clang, command, Path(scratch))
+            _replace_outputs(compiled, real, command, Path(scratch))
     except BaseException:
         _remove_outputs(command)  # or make would take the unguarded files for up to date
         raise
-    for outcome in outcomes.values():
-        if outcome.obstacle:
-            warn(outcome.obstacle)
-    rewritten = [source for source, outcome in outcomes.items() if outcome.is_rewritten]
-    if rewritten and (dropped := clang.unhonoured(command.flags)):
-        files = ", ".join(rewritten)
-        warn(f"left out for the rewritten code of {files}, as clang cannot honour them: {' '.join(dropped)}")
+    for warning in _warnings(compiled, clang, command):
+        warn(warning)
     return 0
 
 
-def _unit(source: str, real: list[str], clang: Clang, command: CommandLine, scratch: Path, only_counts: bool) -> Unit:
-    if only_counts:
-        return Unit(Path(source), clang, command.flags, scratch)
-    if "clang" in ask(*real, "--version"):
-        return ClangUnit(Path(source), clang, command.flags, scratch)
-    output = _output(command, source)
-    has_machine_code = command.stage == "-c" and not any(flag.startswith("-flto") for flag in command.flags)
-    compiled = output.read_bytes() if has_machine_code and output.is_file() else None
-    return GccUnit(Path(source), clang, Gcc(tuple(real), tuple(command.flags)), scratch, compiled)
-
-
-def _deliver(outcomes: Mapping[str, Outcome], real: list[str], command: CommandLine, scratch: Path) -> None:
-    objects = {}
-    for number, (source, outcome) in enumerate(outcomes.items()):
-        if outcome.code and command.stage:
-            write_file(_output(command, source), outcome.code)
-        elif outcome.code:
-            objects[source] = scratch / f"{number}.o"
-            objects[source].write_bytes(outcome.code)
-    if objects:
-        # The first command wrote the dependency file of all the sources.
-        elsewhere = ["-MF", str(scratch / "unused.d")] if command.dependency_flags else []
-        run([*real, *_linking_words(command, objects), *elsewhere], "linking the rewritten code")
-
-
-def _linking_words(command: CommandLine, objects: Mapping[str, Path]) -> Iterator[str]:
-    for word in command.words:
-        if word in objects:
-            yield from ("-xnone", str(objects[word]))
-        elif word in command.sources:
-            yield from _as_c(word)
-        else:
-            yield word
-
-
-def _remove_outputs(command: CommandLine) -> None:
-    outputs = [_output(command, source) for source in command.sources]
-    for path in outputs if command.stage else [Path(command.output or "a.out")]:
-        if path.is_file() and not path.is_symlink():
-            path.unlink()
-
-
-def _as_c(source: str) -> list[str]:
-    return [source] if source.endswith((".c", ".i")) else ["-xc", source]
-
-
-def _output(command: CommandLine, source: str) -> Path:
-    return Path(command.output or Path(source).with_suffix(".s" if command.stage == "-S" else ".o").name)
-
-
-def _real_compiler(name: str) -> tuple[list[str], str]:
-    """The command that links, and the compiler whose target and headers count. The bundled clang fills in for clang."""
+def _real_compiler(name: str) -> _RealCompiler:
+    """The bundled clang fills in for clang."""
     if name != BUNDLED and shutil.which(name):
-        return [name], name
+        return _RealCompiler((name,), name_for_target=name)
     if name not in (BUNDLED, "clang"):
         raise FirmsightError(f"there is no compiler '{name}'. Install it, or name clang, which is bundled.")
     if not shutil.which(_SYSTEM_COMPILER):
         raise FirmsightError("the bundled clang needs the system's linker and C library. Install gcc or clang.")
-    own = [f"--target={ask(_SYSTEM_COMPILER, '-dumpmachine')}", "-isystem", bundled_headers()]
-    return [str(zig()), "clang", "--start-no-unused-arguments", *own, "--end-no-unused-arguments"], _SYSTEM_COMPILER
+    target = ask(_SYSTEM_COMPILER, "-dumpmachine")
+    own_flags = (f"--target={target}", "-isystem", bundled_headers())
+    command = (str(zig()), "clang", "--start-no-unused-arguments", *own_flags, "--end-no-unused-arguments")
+    return _RealCompiler(command, name_for_target=_SYSTEM_COMPILER)
+
+
+def _compile_sources(
+    rewrite: Rewrite, real: _RealCompiler, clang: Clang, command: CommandLine, scratch: Path
+) -> dict[str, CompiledUnit]:
+    compiled = {}
+    for source in command.sources:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        if rewrite is instrument:
+            unit = Unit(Path(source), clang, command.flags, folder)
+        elif "clang" in ask(*real.command, "--version"):
+            unit = ClangUnit(Path(source), clang, command.flags, folder)
+        else:
+            gcc = Gcc(real.command, tuple(command.flags))
+            unit = GccUnit(Path(source), clang, gcc, folder, compiled=_object_at_hand(command, source))
+        compiled[source] = unit.compile(rewrite, command.stage or "-c")
+    return compiled
+
+
+def _object_at_hand(command: CommandLine, source: str) -> bytes | None:
+    """What the real compiler has just made, if that is machine code."""
+    output = _output_of(command, source)
+    is_for_lto = any(flag.startswith("-flto") for flag in command.flags)
+    if command.stage != "-c" or is_for_lto or not output.is_file():
+        return None
+    return output.read_bytes()
+
+
+def _replace_outputs(
+    compiled: Mapping[str, CompiledUnit], real: _RealCompiler, command: CommandLine, scratch: Path
+) -> None:
+    objects = {}
+    for number, (source, unit) in enumerate(compiled.items()):
+        if not unit.code:
+            continue
+        if command.stage:
+            write_file(_output_of(command, source), unit.code)
+        else:
+            objects[source] = scratch / f"{number}.o"
+            objects[source].write_bytes(unit.code)
+    if objects:
+        _link_again(objects, real, command, scratch)
+
+
+def _link_again(objects: Mapping[str, Path], real: _RealCompiler, command: CommandLine, scratch: Path) -> None:
+    """With each of these objects in the place of its source."""
+    words = list(real.command)
+    for word in command.words:
+        if word in objects:
+            words += ["-xnone", str(objects[word])]
+        elif word in command.sources and not word.endswith((".c", ".i")):
+            words += ["-xc", word]
+        else:
+            words.append(word)
+    if command.dependency_flags:  # the first command wrote the dependency file of all the sources
+        words += ["-MF", str(scratch / "unused.d")]
+    run(words, "linking the rewritten code")
+
+
+def _remove_outputs(command: CommandLine) -> None:
+    if command.stage:
+        outputs = [_output_of(command, source) for source in command.sources]
+    else:
+        outputs = [Path(command.output or "a.out")]
+    for path in outputs:
+        if path.is_file() and not path.is_symlink():
+            path.unlink()
+
+
+def _output_of(command: CommandLine, source: str) -> Path:
+    if command.output:
+        return Path(command.output)
+    suffix = ".s" if command.stage == "-S" else ".o"
+    return Path(Path(source).with_suffix(suffix).name)
+
+
+def _warnings(compiled: Mapping[str, CompiledUnit], clang: Clang, command: CommandLine) -> list[str]:
+    warnings = [unit.obstacle for unit in compiled.values() if unit.obstacle]
+    rewritten = [source for source, unit in compiled.items() if unit.is_rewritten]
+    dropped_flags = clang.unhonoured(command.flags)
+    if rewritten and dropped_flags:
+        files = ", ".join(rewritten)
+        flags = " ".join(dropped_flags)
+        warnings.append(f"left out for the rewritten code of {files}, as clang cannot honour them: {flags}")
+    return warnings

@@ -33,11 +33,18 @@ class StoreRule(NamedTuple):
 
 
 def fits(terms: Iterable[str], features: Collection[str]) -> bool:
-    return all(term == term_of(code_of(term), code_of(term) in features) for term in terms)
+    """Whether a store with these features meets every term."""
+    for term in terms:
+        code = code_of(term)
+        if term != term_of(code, is_present=code in features):
+            return False
+    return True
 
 
 def term_of(code: str, is_present: bool) -> str:
-    return code if is_present else _NOT + code
+    if is_present:
+        return code
+    return _NOT + code
 
 
 def code_of(term: str) -> str:
@@ -48,5 +55,14 @@ def in_words(term: str) -> str:
     code = code_of(term)
     if term == code:
         return NAMES[code]
+    if code in _OPPOSITES:
+        return _OPPOSITES[code]
     verb, _, rest = NAMES[code].partition(" ")
-    return _OPPOSITES.get(code) or f"{_NEGATED_VERBS.get(verb, f'does not {verb[:-1]}')} {rest}"
+    return f"{_negated(verb)} {rest}"
+
+
+def _negated(verb: str) -> str:
+    if verb in _NEGATED_VERBS:
+        return _NEGATED_VERBS[verb]
+    infinitive = verb[:-1]
+    return f"does not {infinitive}"

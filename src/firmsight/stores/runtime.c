@@ -29,9 +29,17 @@ static unsigned fills;
 static int is_silent(const char *to, const char *from, size_t step, size_t size, uint32_t store)
 {
     size_t silent = 0;
-    for (size_t at = 0; at < size; at += WORD, from += step)
-        if (size - at >= WORD ? memcmp(to + at, from, WORD) == 0 : memcmp(to + at, from, size - at) == 0)
-            silent += size - at >= WORD ? WORD : size - at;
+    for (size_t at = 0; at < size; at += WORD) {
+        size_t left = size - at;
+        /* A comparison of a constant length needs no call. */
+        if (left >= WORD) {
+            if (memcmp(to + at, from, WORD) == 0)
+                silent += WORD;
+        } else if (memcmp(to + at, from, left) == 0) {
+            silent += left;
+        }
+        from += step;
+    }
     __atomic_fetch_add(&__firmsight_counts[store][BYTES], size, __ATOMIC_RELAXED);
     __atomic_fetch_add(&__firmsight_counts[store][SILENT_BYTES], silent, __ATOMIC_RELAXED);
     return size && silent == size;
@@ -39,7 +47,8 @@ static int is_silent(const char *to, const char *from, size_t step, size_t size,
 
 int __firmsight_fill_is_silent(const char *to, int byte, size_t size, uint32_t store)
 {
-    return is_silent(to, (char[WORD]){byte, byte, byte, byte}, 0, size, store);
+    const char word[WORD] = {byte, byte, byte, byte};
+    return is_silent(to, word, 0, size, store);
 }
 
 int __firmsight_copy_is_silent(const char *to, const char *from, size_t size, uint32_t store)
@@ -50,8 +59,11 @@ int __firmsight_copy_is_silent(const char *to, const char *from, size_t size, ui
 /* The byte changes, or copying one fresh object to another would be silent. It is never 0 or -1. */
 void __firmsight_junk(void *start, size_t size)
 {
-    if (wants_junk)
-        memset(start, 0x80 + fills++ % 0x7F, size);
+    if (!wants_junk)
+        return;
+    int byte = 0x80 + fills % 0x7F;
+    fills++;
+    memset(start, byte, size);
 }
 
 static void *junk_from(char *block, size_t kept)
@@ -66,7 +78,9 @@ void *__firmsight_aligned_alloc(size_t alignment, size_t size) { return junk_fro
 
 void *__firmsight_realloc(void *block, size_t size)
 {
-    size_t kept = wants_junk && block ? malloc_usable_size(block) : 0;
+    size_t kept = 0;
+    if (wants_junk && block)
+        kept = malloc_usable_size(block);
     return junk_from(realloc(block, size), kept);
 }
 
@@ -85,9 +99,11 @@ static void forget_parents_counts(void)
 
 __attribute__((constructor(101))) static void __firmsight_start(void)
 {
-    const char *junk = getenv("FIRMSIGHT_JUNK"), *name = getenv("FIRMSIGHT_COUNTS");
+    const char *junk = getenv("FIRMSIGHT_JUNK");
     wants_junk = !junk || *junk != '0';
-    name = name && *name ? name : "firmsight-counts.jsonl";
+    const char *name = getenv("FIRMSIGHT_COUNTS");
+    if (!name || !*name)
+        name = "firmsight-counts.jsonl";
     /* The program may change its folder before it ends. */
     if (*name != '/' && getcwd(counts_file, sizeof counts_file - 1))
         strcat(counts_file, "/");
@@ -102,11 +118,15 @@ static size_t write_record(FILE *record)
     size_t written = 0;
     fputs(label, record);
     for (uint32_t store = 0; store < __firmsight_stores; store++) {
-        const unsigned long long *counts = __firmsight_counts[store], all = counts[SILENT] + counts[NOISY];
+        const unsigned long long *counts = __firmsight_counts[store];
+        unsigned long long executions = counts[SILENT] + counts[NOISY];
         label += strlen(label) + 1;
-        if (!all)
+        if (!executions)
             continue;
-        fprintf(record, "%s%s,\"executions\":%llu,\"silent\":%llu", written++ ? "," : "", label, all, counts[SILENT]);
+        if (written)
+            fputc(',', record);
+        written++;
+        fprintf(record, "%s,\"executions\":%llu,\"silent\":%llu", label, executions, counts[SILENT]);
         if (counts[BYTES])
             fprintf(record, ",\"bytes\":%llu,\"silent_bytes\":%llu", counts[BYTES], counts[SILENT_BYTES]);
         fputc('}', record);
@@ -116,6 +136,17 @@ static size_t write_record(FILE *record)
 }
 
 /* One unbuffered write to the file's end, so that programs which run at once do not mix their lines. */
+static int append_to_counts_file(const char *text, size_t length)
+{
+    FILE *file = fopen(counts_file, "a");
+    if (!file)
+        return 0;
+    int is_unbuffered = setvbuf(file, NULL, _IONBF, 0) == 0;
+    int is_written = is_unbuffered && fwrite(text, length, 1, file) == 1;
+    fclose(file);
+    return is_written;
+}
+
 __attribute__((destructor(101))) static void __firmsight_finish(void)
 {
     char *text;
@@ -125,12 +156,7 @@ __attribute__((destructor(101))) static void __firmsight_finish(void)
         return;
     size_t stores_that_ran = write_record(record);
     fclose(record);
-    if (stores_that_ran) {
-        FILE *file = fopen(counts_file, "a");
-        if (!file || setvbuf(file, NULL, _IONBF, 0) || fwrite(text, length, 1, file) != 1)
-            fprintf(stderr, "firmsight: cannot write the counts of stores to %s\n", counts_file);
-        if (file)
-            fclose(file);
-    }
+    if (stores_that_ran && !append_to_counts_file(text, length))
+        fprintf(stderr, "firmsight: cannot write the counts of stores to %s\n", counts_file);
     free(text);
 }

@@ -6,7 +6,7 @@ from firmsight.files import read_file
 from firmsight.toolchain.clang import Clang
 
 IR_SUFFIXES = (".ll", ".bc")
-MAX_IR_BYTES = 256 << 20
+_MAX_IR_BYTES = 256 << 20
 
 
 def ir_of_source(source: Path, clang: Clang) -> str:
@@ -20,6 +20,6 @@ def ir_of_source(source: Path, clang: Clang) -> str:
 
 
 def ir_of_file(path: Path) -> str:
-    from firmsight.stores.ir.llvm import read_ir
+    from firmsight.stores.ir.llvm import read_ir  # slow to import
 
-    return read_ir(read_file(path, MAX_IR_BYTES), str(path))
+    return read_ir(read_file(path, _MAX_IR_BYTES), str(path))

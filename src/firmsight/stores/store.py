@@ -1,4 +1,4 @@
-"""What counts as a store."""
+"""What counts as a store: a store instruction, or a call of memset, memcpy or memmove."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,16 +13,24 @@ class Kind(Enum):
     COPY = auto()
 
 
-_SPELLINGS = ("llvm.{}", "{}", "__{}_chk")
-_BULK = {
-    spelling.format(name): kind
-    for name, kind in (("memset", Kind.FILL), ("memcpy", Kind.COPY), ("memmove", Kind.COPY))
-    for spelling in _SPELLINGS
+# Each as an intrinsic, as the C library's function, and as _FORTIFY_SOURCE calls it.
+_BULK_WRITERS = {
+    "llvm.memset": Kind.FILL,
+    "memset": Kind.FILL,
+    "__memset_chk": Kind.FILL,
+    "llvm.memcpy": Kind.COPY,
+    "memcpy": Kind.COPY,
+    "__memcpy_chk": Kind.COPY,
+    "llvm.memmove": Kind.COPY,
+    "memmove": Kind.COPY,
+    "__memmove_chk": Kind.COPY,
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Store:
+    """Two are equal if they stand for the same instruction."""
+
     instruction: Value
     function: Function
     kind: Kind
@@ -43,23 +51,27 @@ class Store:
         return self.instruction.operands[2]
 
 
-def stores_in(module: Module, function: Function) -> list[Store]:
+def all_stores(module: Module) -> list[Store]:
+    """In the order of the IR. A store's place in this list is its number."""
     stores = []
-    for instruction in function.instructions():
-        if instruction.op == "store":
-            value, pointer = instruction.operands
-            kind, size = Kind.PLAIN, module.layout.shape(value.type).size or None
-        elif instruction.callee in _BULK and len(instruction.operands) >= 3:
-            pointer, value, length = instruction.operands[:3]
-            kind, size = _BULK[instruction.callee], length.integer
-        else:
-            continue
-        text, definition = module.lines[instruction.position], module.lines[function.position]
-        location = module.metadata.location(text, definition, function.name)
-        stores.append(Store(instruction, function, kind, pointer, value, size, location))
+    for function in module.functions.values():
+        stores += stores_in(module, function)
     return stores
 
 
-def all_stores(module: Module) -> list[Store]:
-    """In the order of the IR. A store's place in this list is its number."""
-    return [store for function in module.functions.values() for store in stores_in(module, function)]
+def stores_in(module: Module, function: Function) -> list[Store]:
+    stores = []
+    for instruction in function.instructions():
+        if instruction.opcode == "store":
+            value, pointer = instruction.operands
+            kind = Kind.PLAIN
+            size = module.layout.of(value.type).size or None
+        elif instruction.callee in _BULK_WRITERS and len(instruction.operands) >= 3:
+            pointer, value, length = instruction.operands[:3]
+            kind = _BULK_WRITERS[instruction.callee]
+            size = length.integer
+        else:
+            continue
+        location = module.metadata.location(module.text_of(instruction), module.text_of(function), function.name)
+        stores.append(Store(instruction, function, kind, pointer, value, size, location))
+    return stores

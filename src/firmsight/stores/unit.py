@@ -1,4 +1,7 @@
-"""One C file of a build: its IR, and its rewritten code, which is made only if it is still the same program."""
+"""One C file of a build: its IR, and its rewritten code, which is made only if it is still the same program.
+
+A build starts this once for each file, so each check is imported only where it is needed.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,16 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firmsight.stores.ir.syntax import quoted
-from firmsight.stores.meaning.flags import flag_differences, target_differences
 from firmsight.stores.source import ir_of_source
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import ToolError
 from firmsight.toolchain.gcc import LAX_FLOATS, Gcc, macros_in, with_clangs_intrinsics
 
-if TYPE_CHECKING:  # these are slow to import, and a build starts this once for each file
-    from firmsight.stores.meaning.objects import ObjectFile
+if TYPE_CHECKING:
+    from firmsight.stores.equivalence.object_files import ObjectFile
 
-_EMISSION = re.compile(r"(?<=emissionKind: )\w+")
+_DEBUG_EMISSION_KIND = re.compile(r"(?<=emissionKind: )\w+")
 _DEBUG_LEVEL = re.compile(r"-g(\d?$|gdb|dwarf|line-)")
 _SOURCE_NAME = re.compile(r"^source_filename = .*", re.M)
 _FLOAT_OPERATION = re.compile(r" = (fadd|fsub|fmul|fdiv|fcmp|fneg) |call .*(float|double) ")
@@ -29,7 +31,7 @@ _NEEDS_ITS_COMPILER = re.compile(
 
 
 @dataclass(frozen=True)
-class Span:
+class ExportedSpan:
     """A symbol in which a file tells others the start and the size of a variable or a section."""
 
     symbol: str
@@ -41,7 +43,7 @@ class Span:
 class Rewritten:
     code: bytes  # IR, as text or bitcode
     changes_code: bool = True  # if not, it only exports spans
-    spans: Sequence[Span] = ()
+    spans: Sequence[ExportedSpan] = ()
     announce: Callable[[], object] = lambda: None  # to be called once the code is sure to be used
 
 
@@ -49,7 +51,7 @@ Rewrite = Callable[[str, Clang], Rewritten | None]  # from a file's IR; None lea
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CompiledUnit:
     code: bytes | None = None  # None if the user's compiler's own will do
     is_rewritten: bool = False
     obstacle: str = ""  # why it is not
@@ -64,25 +66,28 @@ class Unit:
         self._flags = flags
         self._scratch = scratch
 
-    def compile(self, rewrite: Rewrite, stage: str = "-c") -> Outcome:
+    def compile(self, rewrite: Rewrite, stage: str = "-c") -> CompiledUnit:
+        """`stage` is -c for an object file, or -S for assembly."""
         rewritten = None
         try:
             rewritten = rewrite(self._ir, self._clang)
             if not rewritten:
-                return Outcome()
-            outcome = self._compile(rewritten, stage)
+                return CompiledUnit()
+            compiled = self._compile_rewritten(rewritten, stage)
         except ToolError as error:
-            unchanged = self._unchanged(rewritten, stage) if rewritten else None
-            return Outcome(unchanged, obstacle=f"{self._source} is compiled unchanged, since {error}")
+            code = None
+            if rewritten:
+                code = self._own_code_with_spans(rewritten.spans, stage)
+            return CompiledUnit(code, obstacle=f"{self._source} is compiled unchanged, since {error}")
         rewritten.announce()
-        return outcome
+        return compiled
 
-    def _compile(self, rewritten: Rewritten, stage: str) -> Outcome:
-        if self._obstacle:
-            raise ToolError(self._obstacle)
-        return Outcome(self._generate(rewritten, stage), is_rewritten=True)
+    def _compile_rewritten(self, rewritten: Rewritten, stage: str) -> CompiledUnit:
+        self._require_no_difference()
+        return CompiledUnit(self._generate(rewritten, stage), is_rewritten=True)
 
-    def _unchanged(self, rewritten: Rewritten, stage: str) -> bytes | None:
+    def _own_code_with_spans(self, spans: Sequence[ExportedSpan], stage: str) -> bytes | None:
+        """The user's compiler's code, with the spans that other files need from this one. None if it adds none."""
         return None
 
     def _generate(self, rewritten: Rewritten, stage: str) -> bytes:
@@ -92,21 +97,27 @@ class Unit:
 
     @cached_property
     def _ir(self) -> str:
-        ir = self._read()
-        levels = list(filter(_DEBUG_LEVEL.match, self._flags))
-        if levels and levels[-1] != "-g0":
+        """It has lines, to name its stores by. They reach the code only if the user asks for debug data."""
+        ir = self._emit_ir()
+        debug_levels = [flag for flag in self._flags if _DEBUG_LEVEL.match(flag)]
+        if debug_levels and debug_levels[-1] != "-g0":
             return ir
-        return _EMISSION.sub("NoDebug", ir)
+        return _DEBUG_EMISSION_KIND.sub("NoDebug", ir)
 
-    def _read(self) -> str:
+    def _emit_ir(self) -> str:
         return ir_of_source(self._source, self._clang)
 
+    def _require_no_difference(self) -> None:
+        if self._first_difference:
+            raise ToolError(self._first_difference)
+
     @cached_property
-    def _obstacle(self) -> str:
-        return next(self._differences(), "")
+    def _first_difference(self) -> str | None:
+        return next(self._differences(), None)
 
     def _differences(self) -> Iterator[str]:
-        if flags := list(filter(_NEEDS_ITS_COMPILER.match, self._flags)):
+        flags = [flag for flag in self._flags if _NEEDS_ITS_COMPILER.match(flag)]
+        if flags:
             yield f"only its own compiler can honour {' '.join(flags)}"
 
 
@@ -115,15 +126,16 @@ class ClangUnit(Unit):
 
     def _differences(self) -> Iterator[str]:
         yield from super()._differences()
-        if self._clang.level == "-O0":
-            from firmsight.stores.ir.parse import parse
-            from firmsight.stores.meaning.functions import Functions, idle_loops, long_jumps
-            from firmsight.stores.meaning.timed_loops import timed_loops
+        if self._clang.level != "-O0":
+            return
+        from firmsight.stores.equivalence.delay_loops import delay_loops
+        from firmsight.stores.equivalence.functions import setjmp_calls
+        from firmsight.stores.equivalence.side_effects import SideEffects
+        from firmsight.stores.ir.parse import parse
 
-            functions = Functions(parse(self._ir))
-            yield from idle_loops(functions)
-            yield from timed_loops(functions)
-            yield from long_jumps(functions)
+        module = parse(self._ir)
+        yield from delay_loops(SideEffects(module))
+        yield from setjmp_calls(module)
 
 
 class GccUnit(Unit):
@@ -134,124 +146,139 @@ class GccUnit(Unit):
         super().__init__(source, gcc.imitated_by(clang), gcc.flags, scratch)
         self._gcc = gcc
         self._compiled = compiled
-        self._for_gcc = scratch / "preprocessed.i"
-        self._for_clang = scratch / "preprocessed.c"
+        self._preprocessed_for_gcc = scratch / "preprocessed.i"
+        self._preprocessed_for_clang = scratch / "preprocessed.c"
 
-    def _read(self) -> str:
-        from firmsight.stores.meaning.objects import laid_out_like
+    def _emit_ir(self) -> str:
+        from firmsight.stores.equivalence.object_files import laid_out_like
 
-        self._gcc.preprocess(self._source, self._for_gcc)
-        self._for_clang.write_bytes(with_clangs_intrinsics(self._for_gcc.read_bytes()))
-        clang = self._clang.with_flags(f"-fdebug-prefix-map={self._for_clang}={self._source}")
+        preprocessed = self._preprocessed_for_clang
+        self._gcc.preprocess(self._source, self._preprocessed_for_gcc)
+        preprocessed.write_bytes(with_clangs_intrinsics(self._preprocessed_for_gcc.read_bytes()))
+        clang = self._clang.with_flags(f"-fdebug-prefix-map={preprocessed}={self._source}")
         try:
-            ir = ir_of_source(self._for_clang, clang)
+            ir = ir_of_source(preprocessed, clang)
         except ToolError as error:
-            raise ToolError(str(error).replace(str(self._for_clang), "it with clang")) from error
-        ir = _SOURCE_NAME.sub(lambda _: f"source_filename = {quoted(bytes(self._source))}", ir, count=1)
-        return laid_out_like(self._theirs, ir)
+            raise ToolError(str(error).replace(str(preprocessed), "it with clang")) from error
+        source_name = f"source_filename = {quoted(bytes(self._source))}"
+        ir = _SOURCE_NAME.sub(lambda _: source_name, ir, count=1)  # by a function, or its backslashes would be escapes
+        return laid_out_like(self._gccs_object, ir)
 
     @cached_property
-    def _theirs(self) -> "ObjectFile":
+    def _gccs_object(self) -> "ObjectFile":
         return self._object_by(self._gcc, self._compiled)
 
     def _object_by(self, gcc: Gcc, compiled: bytes | None = None) -> "ObjectFile":
-        from firmsight.stores.meaning.objects import read_object
+        from firmsight.stores.equivalence.object_files import read_object
 
-        return read_object(compiled or gcc.compile(self._for_gcc, self._scratch / "theirs.o", "-g0", "-c"))
+        if not compiled:
+            compiled = gcc.compile(self._preprocessed_for_gcc, self._scratch / "theirs.o", "-g0", "-c")
+        return read_object(compiled)
 
-    def _compile(self, rewritten: Rewritten, stage: str) -> Outcome:
-        from firmsight.stores.meaning.objects import object_differences, read_object, with_empty_sections_of
+    def _compile_rewritten(self, rewritten: Rewritten, stage: str) -> CompiledUnit:
+        from firmsight.stores.equivalence.object_files import object_differences, read_object, with_nobits_sections_of
 
         if not rewritten.changes_code:
-            return Outcome(self._unchanged(rewritten, stage))
-        if self._obstacle:
-            raise ToolError(self._obstacle)
+            return CompiledUnit(self._own_code_with_spans(rewritten.spans, stage))
+        self._require_no_difference()
         code = self._generate(rewritten, "-c")
-        if difference := next(object_differences(self._theirs, read_object(code), self._flags), None):
+        differences = object_differences(self._gccs_object, read_object(code), self._flags)
+        if difference := next(differences, None):
             raise ToolError(difference)
         if stage == "-S":
-            return Outcome(self._generate(rewritten, stage), is_rewritten=True)
-        return Outcome(with_empty_sections_of(self._theirs, code), is_rewritten=True)
+            return CompiledUnit(self._generate(rewritten, stage), is_rewritten=True)
+        return CompiledUnit(with_nobits_sections_of(self._gccs_object, code), is_rewritten=True)
 
     def _differences(self) -> Iterator[str]:
         """The cheapest checks come first."""
-        from firmsight.stores.ir.llvm import promote_locals
-        from firmsight.stores.ir.parse import parse
-        from firmsight.stores.meaning import functions as checks
-        from firmsight.stores.meaning.data import read_padding, weak_constants
-        from firmsight.stores.meaning.effects import effect_differences, narrow_arithmetic
-        from firmsight.stores.meaning.text import register_variables, text_differences
-        from firmsight.stores.meaning.timed_loops import timed_loops
+        from firmsight.stores.equivalence import flags_and_attributes
 
-        yield from flag_differences(self._flags)
-        text = self._for_clang.read_text(encoding="utf-8", errors="replace")
-        yield from text_differences(text)
-        yield from target_differences(self._gcc.macros, macros_in(self._clang.definitions()))
+        yield from flags_and_attributes.flag_differences(self._flags)
+        preprocessed = _read_text(self._preprocessed_for_clang)
+        yield from flags_and_attributes.pragma_and_attribute_differences(preprocessed)
+        yield from flags_and_attributes.target_differences(self._gcc.macros, macros_in(self._clang.definitions()))
         # Without its keyword, an inline function has a body at -O0 too.
-        unoptimised = self._clang.with_flags("-O0", "-gline-tables-only", "-Dinline=").emit_ir(self._for_clang)
-        functions = checks.Functions(parse(promote_locals(unoptimised)))
-        yield from checks.idle_loops(functions)
-        yield from timed_loops(functions)
-        yield from weak_constants(functions, unoptimised)
-        yield from read_padding(functions.module, unoptimised)
-        yield from checks.assumed_registers(functions, register_variables(text), unoptimised)
-        yield from checks.placed_code(functions)
-        if self._clang.level == "-O0":
-            yield from checks.long_jumps(functions)
-        gimple, rtl = self._first_dumps()
-        yield from narrow_arithmetic(gimple)
-        yield from effect_differences(rtl, functions)
-        if _FLOAT_OPERATION.search(unoptimised):
+        unoptimising = self._clang.with_flags("-O0", "-gline-tables-only", "-Dinline=")
+        unpromoted_ir = unoptimising.emit_ir(self._preprocessed_for_clang)
+        yield from self._code_differences(preprocessed, unpromoted_ir)
+        if _FLOAT_OPERATION.search(unpromoted_ir):
             yield from self._float_differences()
 
-    def _first_dumps(self) -> list[str]:
-        dumps = {name: self._scratch / name for name in ("tree-ssa", "rtl-expand")}
-        flags = []
-        for name, path in dumps.items():
-            path.touch()  # a file with no function gets none
-            flags.append(f"-fdump-{name}={path}")
-        self._gcc.compile(self._for_gcc, self._scratch / "first.s", "-O0", "-g0", "-S", *flags)
-        return [path.read_text(encoding="utf-8", errors="replace") for path in dumps.values()]
+    def _code_differences(self, preprocessed: str, unpromoted_ir: str) -> Iterator[str]:
+        from firmsight.stores.equivalence import data, functions, gcc_dumps
+        from firmsight.stores.equivalence.delay_loops import delay_loops
+        from firmsight.stores.equivalence.side_effects import SideEffects
+        from firmsight.stores.ir.llvm import promote_locals
+        from firmsight.stores.ir.parse import parse
+
+        module = parse(promote_locals(unpromoted_ir))
+        effects = SideEffects(module)
+        yield from delay_loops(effects)
+        yield from data.weak_constants(module, unpromoted_ir)
+        yield from data.padding_reads(module, unpromoted_ir)
+        yield from functions.assumed_registers(module)
+        yield from functions.register_variables(preprocessed, unpromoted_ir)
+        yield from functions.code_in_named_sections(module)
+        if self._clang.level == "-O0":
+            yield from functions.setjmp_calls(module)
+        gimple, rtl = self._first_dumps()
+        yield from gcc_dumps.wide_bit_field_arithmetic(gimple)
+        yield from gcc_dumps.effect_differences(rtl, effects)
+
+    def _first_dumps(self) -> tuple[str, str]:
+        """GCC's GIMPLE and RTL, before it optimises."""
+        gimple = self._scratch / "tree-ssa"
+        rtl = self._scratch / "rtl-expand"
+        gimple.touch()  # a file with no function gets no dump
+        rtl.touch()
+        flags = ["-O0", "-g0", "-S", f"-fdump-tree-ssa={gimple}", f"-fdump-rtl-expand={rtl}"]
+        self._gcc.compile(self._preprocessed_for_gcc, self._scratch / "first.s", *flags)
+        return _read_text(gimple), _read_text(rtl)
 
     def _float_differences(self) -> Iterator[str]:
         """Clang is held to the source's roundings. So it matches GCC if GCC took no liberty with them."""
-        lax_flags = list(filter(LAX_FLOATS.match, self._flags))
+        lax_flags = [flag for flag in self._flags if LAX_FLOATS.match(flag)]
         can_fuse = "__FP_FAST_FMAF" in self._gcc.macros and "-ffp-contract=off" not in self._flags
         if not lax_flags and not can_fuse:
             return
-        if self._object_by(self._gcc.with_strict_floats()).contents == self._theirs.contents:
+        strict_object = self._object_by(self._gcc.with_strict_floats())
+        if strict_object.contents == self._gccs_object.contents:
             return
         if lax_flags:
             yield f"clang would round its floats differently under {' '.join(lax_flags)}"
         else:
             yield "GCC fuses multiplications and additions in it, and clang would fuse others. Try -ffp-contract=off"
 
-    def _unchanged(self, rewritten: Rewritten, stage: str) -> bytes | None:
-        """GCC's own code, followed by the spans that other files need from this one."""
-        if not rewritten.spans:
+    def _own_code_with_spans(self, spans: Sequence[ExportedSpan], stage: str) -> bytes | None:
+        if not spans:
             return None
-        assembly = self._scratch / "with-spans.s"
-        code = self._gcc.compile(self._source, assembly, "-S", "-xc")
-        code += "".join(map(self._assembly_of, rewritten.spans)).encode()
+        assembly_file = self._scratch / "with-spans.s"
+        assembly = self._gcc.compile(self._source, assembly_file, "-S", "-xc")
+        for span in spans:
+            assembly += self._assembly_of(span).encode()
         if stage == "-S":
-            return code
-        assembly.write_bytes(code)
-        return self._gcc.compile(assembly, self._scratch / "with-spans.o", "-g0", "-c")
+            return assembly
+        assembly_file.write_bytes(assembly)
+        return self._gcc.compile(assembly_file, self._scratch / "with-spans.o", "-g0", "-c")
 
-    def _assembly_of(self, span: Span) -> str:
-        variables = [each for each in self._theirs.symbols if each.is_variable and each.name_in_source == span.name]
-        if span.is_section:
-            bounds = f'".startof.{span.name}", ".sizeof.{span.name}"'
-        elif variables:
-            bounds = f"{variables[0].name}, {variables[0].size}"
-        else:
-            bounds = "0, 0"  # GCC has optimised it away
+    def _assembly_of(self, span: ExportedSpan) -> str:
         section = ".data.rel.ro" if "__PIC__" in self._gcc.macros else ".rodata"
-        lines = [
-            f".section {section}.firmsight_nvm",
-            f".balign {self._gcc.macros['__SIZEOF_POINTER__']}",
-            f'.weak "{span.symbol}"',
-            f'.hidden "{span.symbol}"',
-            f'"{span.symbol}": .dc.a {bounds}',
-        ]
-        return "".join(f"{line}\n" for line in lines)
+        return (
+            f".section {section}.firmsight_nvm\n"
+            f".balign {self._gcc.macros['__SIZEOF_POINTER__']}\n"
+            f'.weak "{span.symbol}"\n'
+            f'.hidden "{span.symbol}"\n'
+            f'"{span.symbol}": .dc.a {self._start_and_size(span)}\n'
+        )
+
+    def _start_and_size(self, span: ExportedSpan) -> str:
+        if span.is_section:
+            return f'".startof.{span.name}", ".sizeof.{span.name}"'
+        for symbol in self._gccs_object.symbols:
+            if symbol.is_variable and symbol.name_in_source == span.name:
+                return f"{symbol.name}, {symbol.size}"
+        return "0, 0"  # GCC has optimised it away
+
+
+def _read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")

@@ -1,1 +1,1 @@
-"""The facts about a store from which its silence is predicted. Each is true or false, and has a short code."""
+"""The features of a store, from which its silence is predicted. catalogue.toml says what each short code means."""

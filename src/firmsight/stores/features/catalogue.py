@@ -4,13 +4,25 @@ import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
-CATEGORIES: dict[str, dict[str, str]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-NAMES = {code: name for category in CATEGORIES.values() for code, name in category.items()}
+_TABLE = Path(__file__).with_suffix(".toml")
+_PAPER_CATEGORY_COUNT = 8  # they come first
+
+
+def _joined(categories: Iterable[dict[str, str]]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for category in categories:
+        names |= category
+    return names
+
+
+CATEGORIES: dict[str, dict[str, str]] = tomllib.loads(_TABLE.read_text(encoding="utf-8"))
+NAMES = _joined(CATEGORIES.values())
 CODES = tuple(NAMES)
-PAPER_CODES = tuple(code for category in list(CATEGORIES.values())[:8] for code in category)
+_PAPER_CATEGORIES = list(CATEGORIES.values())[:_PAPER_CATEGORY_COUNT]
+PAPER_CODES = tuple(_joined(_PAPER_CATEGORIES))
 
-_PLACES = {code: place for place, code in enumerate(CODES)}
+_INDICES = {code: index for index, code in enumerate(CODES)}
 
 
-def in_order(codes: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(codes, key=_PLACES.__getitem__))
+def in_catalogue_order(codes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(codes, key=_INDICES.__getitem__))

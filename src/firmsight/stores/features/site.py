@@ -3,47 +3,59 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from firmsight.stores.dataflow.body import Body
-from firmsight.stores.dataflow.calls import CallGraph
-from firmsight.stores.dataflow.flow import Loop
-from firmsight.stores.dataflow.forms import Form
-from firmsight.stores.dataflow.history import History
-from firmsight.stores.dataflow.members import Members, uncast
-from firmsight.stores.dataflow.slices import Slices
-from firmsight.stores.dataflow.strides import Strides
+from firmsight.stores.dataflow.control_flow import Loop
+from firmsight.stores.dataflow.function_info import CallGraph, FunctionInfo
+from firmsight.stores.dataflow.linear_forms import LinearForm
+from firmsight.stores.dataflow.member_usage import MemberUsage, Usage
+from firmsight.stores.dataflow.reaching_writes import ReachingWrites
+from firmsight.stores.dataflow.scalar_evolution import ScalarEvolution
+from firmsight.stores.dataflow.slices import BackwardSlices
 from firmsight.stores.ir.model import Block, Module, Value
 from firmsight.stores.store import Kind, Store
 
-Facts = dict[str, object]  # by code; a store has the features whose facts are true
+Features = dict[str, bool]  # by code; one that is left out is false
 
 
 @dataclass
-class Site:
+class StoreSite:
     module: Module
-    graph: CallGraph
-    history: History
-    members: Members
-    body: Body
-    slices: Slices
-    strides: Strides
+    call_graph: CallGraph
+    reaching_writes: ReachingWrites
+    members: MemberUsage
+    info: FunctionInfo
+    slices: BackwardSlices
+    evolution: ScalarEvolution
     store: Store
 
     @cached_property
-    def address(self) -> Form:
-        return self.body.forms.of(self.store.pointer)
+    def address(self) -> LinearForm:
+        return self.info.values.form(self.store.pointer)
 
     @cached_property
     def value(self) -> Value:
         """What is stored, before any change of width. For a copy, a load from its source."""
         store = self.store
         if store.kind is Kind.COPY:
-            return Value("", "load", "", (store.value,), block=self.block, position=store.instruction.position)
-        return uncast(store.value)
+            return Value("", "load", operands=(store.value,), block=self.block, line_index=store.instruction.line_index)
+        return store.value.without_casts()
 
     @cached_property
     def known_value(self) -> Value:
         """The same, or what was stored where it is loaded from."""
-        return uncast(self.body.forms.leader(self.value))
+        return self.info.values.leader(self.value).without_casts()
+
+    @cached_property
+    def usage(self) -> Usage | None:
+        """Of the global or member that it writes."""
+        return self.members.of_store(self.store)
+
+    @property
+    def variable_type(self) -> str | None:
+        """Of the local or global that it writes into."""
+        base = self.address.base
+        if base and base.is_variable:
+            return base.pointee_type
+        return None
 
     @property
     def size(self) -> int:
@@ -54,15 +66,23 @@ class Site:
         return self.store.instruction.block
 
     @property
+    def position(self) -> int:
+        return self.info.position(self.store.instruction)
+
+    @property
     def loop(self) -> Loop | None:
-        return self.body.flow.loops.get(self.block)
+        return self.info.flow.innermost_loops.get(self.block)
 
-    def is_old(self, value: Value) -> bool:
+    def is_old_value(self, value: Value) -> bool:
         """Whether this is a load from the address that the store writes."""
-        return self.body.loaded_from(uncast(value)) == self.address
+        return self.info.loaded_from(value.without_casts()) == self.address
 
-    def is_stored_value(self, value: Value | None) -> bool:
-        if value is None:
-            return False
-        ours, theirs = self.known_value, uncast(self.body.forms.leader(uncast(value)))
-        return ours is theirs or (ours.is_zero and theirs.is_zero) or (ours.is_constant and ours.name == theirs.name)
+    def is_new_value(self, value: Value) -> bool:
+        """Whether this is what the store writes."""
+        ours = self.known_value
+        theirs = self.info.values.leader(value.without_casts()).without_casts()
+        if ours is theirs:
+            return True
+        if ours.is_zero and theirs.is_zero:
+            return True
+        return ours.is_constant and ours.name == theirs.name

@@ -1,110 +1,152 @@
 """How the new value relates to the old one, and what the conditions before the store say of both."""
 
+from collections import deque
 from itertools import islice
 
-from firmsight.stores.dataflow.members import uncast
-from firmsight.stores.features.site import Facts, Site
+from firmsight.stores.features.site import Features, StoreSite
 from firmsight.stores.ir.model import Value
 
-_EXTREMES = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.minnum", "llvm.maxnum", "fmin", "fmax")
-_STRICT = ("ne", "one", "une", "slt", "sgt", "ult", "ugt", "olt", "ogt")
-_MOST_CONDITIONS = 12
-_MOST_OPERANDS = 24
+_MINIMA_AND_MAXIMA = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.minnum", "llvm.maxnum", "fmin", "fmax")
+_EXCLUDE_EQUALITY = ("ne", "one", "une", "slt", "sgt", "ult", "ugt", "olt", "ogt")
+_MAX_CONDITIONS = 12
+_MAX_VISITED = 24
+_MAX_OPERANDS = 4
+_MAX_INSTRUCTIONS_APART = 199
 
 
-def update(site: Site) -> Facts:
+def update(site: StoreSite) -> Features:
     value = site.value
-    if site.is_old(value):
-        return {"Urs" if _is_disturbed(site, value) else "Usm": True}
-    if value.op == "load" or not _depends_on_old(site, value):
+    if site.is_old_value(value):
+        is_restored = _may_be_clobbered_since(site, value)
+        return {"Urs": is_restored, "Usm": not is_restored}
+    if value.opcode == "load" or not _depends_on_old_value(site, value):
         return {}
-    others = [uncast(each) for each in value.operands if not site.is_old(each)]
-    is_direct = len(others) < len(value.operands)
-    return {"Udp": True} | (_direct_update(value, others) if is_direct else _bit_field(site, value))
+    others = [operand.without_casts() for operand in value.operands if not site.is_old_value(operand)]
+    if len(others) < len(value.operands):
+        return {"Udp": True} | _direct_update(value, others)
+    return {"Udp": True} | _bit_field_update(site, value)
 
 
-def conditions(site: Site) -> Facts:
-    facts: Facts = {}
-    for branch, is_taken in islice(site.body.flow.conditions(site.block), _MOST_CONDITIONS):
-        test = branch.operands[0] if branch.operands else branch
-        if test.op in ("icmp", "fcmp"):
-            facts |= {code: True for code, holds in _comparison(site, test, is_taken).items() if holds}
-        elif site.is_old(test):  # a switch, or a boolean
-            facts["Gol"] = True
-    count = site.body.flow.condition_count(site.block)
-    return facts | {"Gn1": count >= 1, "Gn2": count >= 2, "Gn4": count >= 4}
+def _may_be_clobbered_since(site: StoreSite, load: Value) -> bool:
+    """Whether a call, or a store to the same object, comes between this load and the store."""
+    info = site.info
+    start = info.position(load)
+    end = site.position
+    is_shortly_before = 0 <= start < end <= start + _MAX_INSTRUCTIONS_APART
+    if not is_shortly_before:
+        return True
+    for instruction in info.instructions[start + 1 : end]:
+        if instruction.opcode == "call":
+            return True
+        if instruction.opcode == "store" and info.values.form(instruction.address).base is site.address.base:
+            return True
+    return False
 
 
-def _comparison(site: Site, test: Value, is_true: bool) -> Facts:
-    left, right = map(uncast, test.operands)
-    are_equal = test.detail in (("eq", "oeq") if is_true else ("ne", "une"))
-    differ = (test.detail in _STRICT) == is_true
-    facts: Facts = {}
-    for ours, other in ((left, right), (right, left)):
-        if site.is_old(ours):
-            is_new = site.is_stored_value(other)
-            both_constant = other.is_constant and site.value.is_constant
-            facts |= {"Gol": True, "Geq": is_new and are_equal, "Goz": other.is_zero and are_equal}
-            facts["Gne"] = differ if is_new else are_equal and both_constant
-        elif not ours.is_constant and site.is_stored_value(ours):
-            facts |= {"Gvl": True, "Gvz": other.is_zero and are_equal, "Gvn": other.is_zero and differ}
-        elif ours.op == "and" and site.is_old(ours.operands[0]):
-            is_set = other.is_zero and differ
-            facts |= {"Gol": True, "Gbs": is_set, "Gbc": other.is_zero and are_equal}
-        elif ours is site.address.base or site.body.forms.leader(ours) is site.address.base:
-            facts["Gpt"] = True
-        elif ours.op == "load" and (source := site.body.loaded_from(ours)) and source.base is site.address.base:
-            facts["Gob"] = True
-    return facts
+def _depends_on_old_value(site: StoreSite, value: Value) -> bool:
+    pending = deque([value])
+    for _ in range(_MAX_VISITED):
+        if not pending:
+            break
+        source = pending.popleft()
+        if site.is_old_value(source):
+            return True
+        if source.opcode != "load":
+            pending += source.operands[:_MAX_OPERANDS]
+    return False
 
 
-def _direct_update(value: Value, others: list[Value]) -> Facts:
-    """The old value is an operand of the last operation."""
-    by_constant = all(each.is_constant for each in others)
-    if value.op in ("phi", "select") or value.callee in _EXTREMES:
+def _direct_update(value: Value, others: list[Value]) -> Features:
+    """The old value is an operand of the last operation, and `others` are the rest."""
+    if value.is_merge or value.callee in _MINIMA_AND_MAXIMA:
         return {"Umx": True}
     if value.callee == "llvm.fmuladd":
         return {"Upr": True}
-    if value.op in ("add", "sub", "fadd", "fsub", "getelementptr"):
-        is_product = any(each.op in ("mul", "fmul") for each in others)
-        is_small = any(each.type == "i1" or each.op in ("lshr", "ashr", "and", "select") for each in others)
-        return {"Unv": by_constant, "Upr": is_product, "Ucy": is_small, "Uad": not by_constant and not is_product}
+    is_by_constant = all(other.is_constant for other in others)
+    if value.opcode in ("add", "sub", "fadd", "fsub", "getelementptr"):
+        is_by_product = any(other.opcode in ("mul", "fmul") for other in others)
+        return {
+            "Unv": is_by_constant,
+            "Upr": is_by_product,
+            "Ucy": any(map(_has_few_bits, others)),
+            "Uad": not is_by_constant and not is_by_product,
+        }
     return {
-        "Uor": value.op == "or",
-        "Uan": value.op == "and",
-        "Uxo": value.op == "xor",
-        "Unv": value.op == "xor" and by_constant,
-        "Uml": value.op in ("mul", "fmul", "sdiv", "udiv", "fdiv", "shl", "lshr", "ashr"),
-        "Urm": value.op in ("srem", "urem"),
-        "Ucn": by_constant,
+        "Uor": value.opcode == "or",
+        "Uan": value.opcode == "and",
+        "Uxo": value.opcode == "xor",
+        "Unv": value.opcode == "xor" and is_by_constant,
+        "Uml": value.opcode in ("mul", "fmul", "sdiv", "udiv", "fdiv", "shl", "lshr", "ashr"),
+        "Urm": value.opcode in ("srem", "urem"),
+        "Ucn": is_by_constant,
     }
 
 
-def _bit_field(site: Site, value: Value) -> Facts:
+def _has_few_bits(value: Value) -> bool:
+    return value.type == "i1" or value.opcode in ("lshr", "ashr", "and", "select")
+
+
+def _bit_field_update(site: StoreSite, value: Value) -> Features:
     """old & mask | bits"""
-    if value.op not in ("or", "add"):
+    if value.opcode not in ("or", "add"):
         return {}
-    for kept, bits in (value.operands, value.operands[::-1]):
-        if kept.op == "and" and site.is_old(kept.operands[0]):
+    left, right = value.operands
+    for kept, bits in ((left, right), (right, left)):
+        if _is_masked_old_value(site, kept):
             return {"Ubf": True, "Ub0": bits.is_zero, "Ucn": bits.is_constant}
     return {}
 
 
-def _depends_on_old(site: Site, value: Value) -> bool:
-    pending = [value]
-    for each in islice(pending, _MOST_OPERANDS):  # it grows on the way
-        if site.is_old(each):
-            return True
-        pending += each.operands[:4] if each.op != "load" else ()
-    return False
+def _is_masked_old_value(site: StoreSite, value: Value) -> bool:
+    return value.opcode == "and" and site.is_old_value(value.operands[0])
 
 
-def _is_disturbed(site: Site, load: Value) -> bool:
-    """Whether a call, or a store to the same object, comes between this load and the store."""
-    body = site.body
-    start, end = body.time(load), body.time(site.store.instruction)
-    between = body.instructions[start + 1 : end] if 0 <= start < end < start + 200 else None
-    return between is None or any(
-        each.op == "call" or (each.op == "store" and body.forms.of(each.operands[1]).base is site.address.base)
-        for each in between
-    )
+def conditions(site: StoreSite) -> Features:
+    flow = site.info.flow
+    count = flow.condition_count(site.block)
+    features = {"Gn1": count >= 1, "Gn2": count >= 2, "Gn4": count >= 4}
+    for branch, is_true in islice(flow.conditions(site.block), _MAX_CONDITIONS):
+        if not branch.operands:
+            continue
+        tested = branch.operands[0]
+        if tested.opcode in ("icmp", "fcmp"):
+            implied = _implied_by_comparison(site, tested, is_true)
+            features |= {code: True for code, holds in implied.items() if holds}
+        elif site.is_old_value(tested):  # a switch, or a boolean
+            features["Gol"] = True
+    return features
+
+
+def _implied_by_comparison(site: StoreSite, comparison: Value, is_true: bool) -> Features:
+    if is_true:
+        are_equal = comparison.predicate in ("eq", "oeq")
+        differ = comparison.predicate in _EXCLUDE_EQUALITY
+    else:
+        are_equal = comparison.predicate in ("ne", "une")
+        differ = comparison.predicate not in _EXCLUDE_EQUALITY
+    left = comparison.operands[0].without_casts()
+    right = comparison.operands[1].without_casts()
+    of_left = _implied_of_operand(site, left, right, are_equal, differ)
+    of_right = _implied_of_operand(site, right, left, are_equal, differ)
+    return of_left | of_right
+
+
+def _implied_of_operand(site: StoreSite, operand: Value, other: Value, are_equal: bool, differ: bool) -> Features:
+    is_zero = other.is_zero and are_equal
+    is_nonzero = other.is_zero and differ
+    if site.is_old_value(operand):
+        if site.is_new_value(other):
+            return {"Gol": True, "Goz": is_zero, "Geq": are_equal, "Gne": differ}
+        is_another_constant = are_equal and other.is_constant and site.value.is_constant
+        return {"Gol": True, "Goz": is_zero, "Geq": False, "Gne": is_another_constant}
+    if not operand.is_constant and site.is_new_value(operand):
+        return {"Gvl": True, "Gvz": is_zero, "Gvn": is_nonzero}
+    if _is_masked_old_value(site, operand):
+        return {"Gol": True, "Gbs": is_nonzero, "Gbc": is_zero}
+    base = site.address.base
+    if operand is base or site.info.values.leader(operand) is base:
+        return {"Gpt": True}
+    source = site.info.loaded_from(operand)
+    if source and source.base is base:
+        return {"Gob": True}
+    return {}

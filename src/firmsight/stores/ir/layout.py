@@ -1,84 +1,116 @@
-"""The sizes of types, and where their members lie."""
+"""LLVM's data layout: the sizes of types, and where their members lie."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from firmsight.stores.ir.syntax import split
+from firmsight.stores.ir.syntax import split_outside_brackets
 
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128, "ppc_fp128": 128}
-_DEFAULT_ALIGNMENTS = {"i64": 4, "i128": 8}  # LLVM's, where the data layout says nothing and the size is no guide
+# LLVM's own, where the data layout says nothing and the size is no guide.
+_DEFAULT_ALIGNMENTS = {"i64": 4, "i128": 8}
+_DEFAULT_POINTER_BITS = 64
+
+
+class Member(NamedTuple):
+    offset: int
+    type: str
 
 
 @dataclass(frozen=True)
-class Shape:
+class TypeLayout:
     size: int  # the bytes that a store writes
     alignment: int
-    members: tuple[tuple[int, str], ...] = ()  # a struct's offsets and types
-    element: str = ""  # an array's or a vector's
+    members: tuple[Member, ...] = ()  # of a struct
+    element_type: str = ""  # of an array or a vector
 
     @property
     def stride(self) -> int:
-        return self.size + -self.size % self.alignment
+        """From one element of an array to the next. LLVM calls it the alloc size."""
+        return _round_up(self.size, self.alignment)
 
 
-class Layout:
-    def __init__(self, data_layout: str, named_types: dict[str, str]) -> None:
-        pointer = re.search(r"(?:^|-)p0?:(\d+)", data_layout)
-        self.pointer_bits = int(pointer[1]) if pointer else 64
-        self.word = f"i{self.pointer_bits}"
-        self.is_big_endian = data_layout.startswith("E")
-        stated = {name: int(bits) // 8 for name, bits in re.findall(r"\b([ifv]\d+):(\d+)", data_layout)}
-        self._alignments = _DEFAULT_ALIGNMENTS | stated
+class DataLayout:
+    def __init__(self, specification: str, named_types: dict[str, str]) -> None:
+        """`specification` is the module's "target datalayout"."""
+        pointer = re.search(r"(?:^|-)p0?:(\d+)", specification)
+        self.pointer_bits = int(pointer[1]) if pointer else _DEFAULT_POINTER_BITS
+        self.word_type = f"i{self.pointer_bits}"
+        self.is_big_endian = specification.startswith("E")
+        self._alignments = dict(_DEFAULT_ALIGNMENTS)
+        for scalar, bits in re.findall(r"\b([ifv]\d+):(\d+)", specification):
+            self._alignments[scalar] = int(bits) // 8
         self._named_types = named_types
-        self._shapes: dict[str, Shape] = {}
+        self._layouts: dict[str, TypeLayout] = {}
 
-    def shape(self, kind: str) -> Shape:
-        if kind not in self._shapes:
-            self._shapes[kind] = self._measure(kind)
-        return self._shapes[kind]
+    def of(self, ir_type: str) -> TypeLayout:
+        if ir_type not in self._layouts:
+            self._layouts[ir_type] = self._lay_out(ir_type)
+        return self._layouts[ir_type]
 
-    def bits(self, kind: str) -> int:
-        if kind.startswith("ptr"):
+    def bits(self, ir_type: str) -> int:
+        if ir_type.startswith("ptr"):
             return self.pointer_bits
-        if kind[:1] == "i" and kind[1:].isdigit():
-            return int(kind[1:])
-        if vector := re.fullmatch(r"<(\d+) x (.*)>", kind):
+        if ir_type.startswith("i") and ir_type[1:].isdigit():
+            return int(ir_type[1:])
+        if ir_type in _FLOAT_BITS:
+            return _FLOAT_BITS[ir_type]
+        if vector := re.fullmatch(r"<(\d+) x (.*)>", ir_type):
             return int(vector[1]) * self.bits(vector[2])
-        return _FLOAT_BITS.get(kind) or 8 * self.shape(kind).size
+        return 8 * self.of(ir_type).size
 
-    def parts(self, kind: str) -> Sequence[tuple[int, str]]:
-        """The offsets and types in a struct or an array."""
-        shape = self.shape(kind)
-        if not shape.element:
-            return shape.members
-        return [(offset, shape.element) for offset in range(0, shape.size, self.shape(shape.element).stride or 1)]
+    def parts(self, aggregate_type: str) -> Sequence[Member]:
+        """The members of a struct, or the elements of an array."""
+        aggregate = self.of(aggregate_type)
+        if not aggregate.element_type:
+            return aggregate.members
+        stride = self.of(aggregate.element_type).stride or 1
+        return [Member(offset, aggregate.element_type) for offset in range(0, aggregate.size, stride)]
 
-    def _measure(self, kind: str) -> Shape:
-        if kind in self._named_types:
-            return self.shape(self._named_types[kind])
-        if kind.startswith(("{", "<{")):
-            return self._struct(kind.strip("<>")[1:-1].strip(), is_packed=kind[0] == "<")
-        if sequence := re.fullmatch(r"[\[<](\d+) x (.*)[\]>]", kind):
-            count, element = int(sequence[1]), self.shape(sequence[2])
-            if kind[0] == "[":
-                return Shape(count * element.stride, element.alignment, element=sequence[2])
-            return self._scalar("v", count * self.bits(sequence[2]), sequence[2])
-        if kind in _FLOAT_BITS or re.fullmatch(r"i\d+|ptr.*", kind):
-            return self._scalar("f" if kind in _FLOAT_BITS else kind[0], self.bits(kind))
-        return Shape(0, 1)  # opaque, or a vector whose length only the processor knows
+    def _lay_out(self, ir_type: str) -> TypeLayout:
+        if ir_type in self._named_types:
+            return self.of(self._named_types[ir_type])
+        if ir_type.startswith(("{", "<{")):
+            return self._struct(ir_type)
+        if array := re.fullmatch(r"\[(\d+) x (.*)\]", ir_type):
+            return self._array(int(array[1]), array[2])
+        if vector := re.fullmatch(r"<\d+ x (.*)>", ir_type):
+            return self._scalar("v", self.bits(ir_type), element_type=vector[1])
+        if ir_type in _FLOAT_BITS:
+            return self._scalar("f", self.bits(ir_type))
+        if re.fullmatch(r"i\d+|ptr.*", ir_type):
+            return self._scalar(ir_type[0], self.bits(ir_type))
+        return TypeLayout(size=0, alignment=1)  # opaque, or a vector whose length only the processor knows
 
-    def _scalar(self, letter: str, bits: int, element: str = "") -> Shape:
-        size = -(-bits // 8)
-        return Shape(size, self._alignments.get(f"{letter}{bits}", 1 << (size - 1).bit_length()), element=element)
+    def _scalar(self, letter: str, bits: int, element_type: str = "") -> TypeLayout:
+        """`letter` stands for its class of types in the data layout."""
+        size = _round_up(bits, 8) // 8
+        next_power_of_two = 1 << (size - 1).bit_length()
+        alignment = self._alignments.get(f"{letter}{bits}", next_power_of_two)
+        return TypeLayout(size, alignment, element_type=element_type)
 
-    def _struct(self, fields: str, is_packed: bool) -> Shape:
-        members, size, alignment = [], 0, 1
-        for field in split(fields) if fields else ():
-            shape = self.shape(field)
+    def _array(self, count: int, element_type: str) -> TypeLayout:
+        element = self.of(element_type)
+        return TypeLayout(count * element.stride, element.alignment, element_type=element_type)
+
+    def _struct(self, ir_type: str) -> TypeLayout:
+        is_packed = ir_type.startswith("<")
+        inside_braces = ir_type.strip("<>")[1:-1].strip()
+        if not inside_braces:
+            return TypeLayout(size=0, alignment=1)
+        members = []
+        size = 0
+        alignment = 1
+        for member_type in split_outside_brackets(inside_braces):
+            member = self.of(member_type)
             if not is_packed:
-                size += -size % shape.alignment
-                alignment = max(alignment, shape.alignment)
-            members.append((size, field))
-            size += shape.stride
-        return Shape(size + -size % alignment, alignment, tuple(members))
+                size = _round_up(size, member.alignment)
+                alignment = max(alignment, member.alignment)
+            members.append(Member(size, member_type))
+            size += member.stride
+        return TypeLayout(_round_up(size, alignment), alignment, tuple(members))
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return number + -number % multiple

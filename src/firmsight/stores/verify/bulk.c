@@ -19,14 +19,18 @@ static inline void copy_upwards(unsigned char *to, const unsigned char *from, si
 {
     while (size) {
         if (starts_a_word(to, size)) {
-            for (; size >= sizeof(word); size -= sizeof(word), to += sizeof(word), from += sizeof(word)) {
+            while (size >= sizeof(word)) {
                 word value = *(const unaligned_word *)from;
                 PUT(word, to, value);
+                size -= sizeof(word);
+                to += sizeof(word);
+                from += sizeof(word);
             }
         } else {
             unsigned char value = *from++;
             PUT(unsigned char, to, value);
-            to++, size--;
+            to++;
+            size--;
         }
     }
 }
@@ -39,7 +43,8 @@ static inline void copy_downwards(unsigned char *to, const unsigned char *from, 
             word value = *(const unaligned_word *)(from + size);
             PUT(word, to + size, value);
         } else {
-            unsigned char value = from[--size];
+            size--;
+            unsigned char value = from[size];
             PUT(unsigned char, to + size, value);
         }
     }
@@ -63,11 +68,15 @@ void __firmsight_memset(unsigned char *to, int byte, size_t size)
     word value = (unsigned char)byte * (UINTPTR_MAX / 0xFF);
     while (size) {
         if (starts_a_word(to, size)) {
-            for (; size >= sizeof(word); size -= sizeof(word), to += sizeof(word))
+            while (size >= sizeof(word)) {
                 PUT(word, to, value);
+                size -= sizeof(word);
+                to += sizeof(word);
+            }
         } else {
             PUT(unsigned char, to, (unsigned char)value);
-            to++, size--;
+            to++;
+            size--;
         }
     }
 }

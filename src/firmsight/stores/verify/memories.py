@@ -9,7 +9,7 @@ from firmsight.option_names import option
 WRITE_COSTS = {"fram": 1.0, "mram": 3.75, "rram": 13.0, "stt-mram": 18.0, "pcm": 21.0}
 DEFAULT_MEMORY = "rram"
 
-_OTHER_NAMES = {"feram": "fram", "reram": "rram", "stt-ram": "stt-mram", "pram": "pcm"}
+_ALIASES = {"feram": "fram", "reram": "rram", "stt-ram": "stt-mram", "pram": "pcm"}
 # For a word, from the sources of the write costs. That for FRAM gives none.
 _READ_PICOJOULES = {"mram": 6468.0, "rram": 4.03, "stt-mram": 3.79, "pcm": 81.2}
 _CYCLE_PICOJOULES = 64.0
@@ -43,12 +43,14 @@ def cycle_cost_of(memory: str | None, cycle_cost: float | None) -> CycleCost:
         name = DEFAULT_MEMORY
     read = _READ_PICOJOULES[name]
     source = f"{_CYCLE_PICOJOULES:g} pJ ({_CYCLE_SOURCE}), against {read:,g} pJ for a read of {name}"
-    return CycleCost(float(f"{_CYCLE_PICOJOULES / read:.3g}"), source)
+    to_three_digits = float(f"{_CYCLE_PICOJOULES / read:.3g}")
+    return CycleCost(to_three_digits, source)
 
 
 def _known_name(memory: str | None) -> str:
     name = (memory or DEFAULT_MEMORY).strip().lower().replace("_", "-")
-    if (name := _OTHER_NAMES.get(name, name)) not in WRITE_COSTS:
+    name = _ALIASES.get(name, name)
+    if name not in WRITE_COSTS:
         raise FirmsightError(
             f"there is no memory '{memory}'. Choose from {', '.join(WRITE_COSTS)}, or use {option('--write-cost')}."
         )

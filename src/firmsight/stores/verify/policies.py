@@ -6,8 +6,8 @@ from enum import StrEnum
 from firmsight.stores.rules import PRECISION, StoreRule, fits
 
 # Both come from the validation packages.
-_TRUST = 0.8  # the stores that run most are less silent than predicted
-_UNCHANGED_WORDS = 0.3  # their share in a memset or memcpy that changes something
+_HOT_STORE_DISCOUNT = 0.8  # the stores that run most are less silent than predicted
+_UNCHANGED_WORD_SHARE = 0.3  # in a memset or memcpy that changes something
 
 
 class Policy(StrEnum):
@@ -25,8 +25,16 @@ def pays(silent_share: float, write_cost: float) -> bool:
 
 def expected_share(predicted_share: float, features: Collection[str]) -> float:
     """Of the words that a store writes. The model predicts only whether all of a memset or memcpy is silent."""
-    return _TRUST * (predicted_share + (1 - predicted_share) * _UNCHANGED_WORDS * ("Vby" in features))
+    share = predicted_share
+    is_memset_or_memcpy = "Vby" in features
+    if is_memset_or_memcpy:
+        share += (1 - predicted_share) * _UNCHANGED_WORD_SHARE
+    return _HOT_STORE_DISCOUNT * share
 
 
 def anchor_met(rules: Sequence[StoreRule], features: Collection[str]) -> StoreRule | None:
-    return next((rule for rule in rules if rule.precision >= PRECISION and fits(rule.terms, features)), None)
+    """The first rule that the store meets, of those that are precise enough."""
+    for rule in rules:
+        if rule.precision >= PRECISION and fits(rule.terms, features):
+            return rule
+    return None

@@ -1,10 +1,13 @@
-"""Applies a policy to the IR of one file after another."""
+"""Applies a policy to the IR of one file after another.
+
+The model and the analyses are slow to import, and a build starts this once for each file. So they come in late.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from firmsight.stores.counts import source_digests
 from firmsight.stores.ir.metadata import Location
@@ -14,23 +17,27 @@ from firmsight.stores.rules import in_words
 from firmsight.stores.store import Store, all_stores
 from firmsight.stores.unit import Rewritten
 from firmsight.stores.verify.guards import can_guard, with_guards
-from firmsight.stores.verify.nvm import Placement
+from firmsight.stores.verify.nvm import InNvm, NvmRegions, Region
 from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, pays
 from firmsight.stores.verify.profile import StoreProfile
 from firmsight.toolchain.clang import Clang
 
-if TYPE_CHECKING:  # the model and the analyses are slow to import, and a build starts this once for each file
+if TYPE_CHECKING:
     from firmsight.stores.prediction import StoreModel
 
-Choice = tuple[Store, str]  # and why
-Checks = Mapping[Store, list[str]]  # the spans that its address must be checked against, if any
+_Candidates = Mapping[Store, InNvm]  # the stores that can have a guard, and may write that memory
+
+
+class _Choice(NamedTuple):
+    store: Store
+    reason: str
 
 
 @dataclass(frozen=True)
 class Verifier:
     policy: Policy
     write_cost: float
-    nvm: Sequence[str | range] = ()
+    nvm: Sequence[Region] = ()
     model_folder: Path | None = None
     profile: StoreProfile | None = None
     warn: Callable[[str], object] = lambda _message: None
@@ -39,64 +46,92 @@ class Verifier:
     def rewrite(self, ir: str, clang: Clang) -> Rewritten | None:
         """None if the file needs no change."""
         module = parse(ir)
-        placement = Placement(module, self.nvm)
-        checks = {store: placement.spans_to_check(store) for store in all_stores(module)}
-        candidates = {store: spans for store, spans in checks.items() if spans is not None and can_guard(store, module)}
-        inside = [store for store, spans in checks.items() if spans == []]
-        if self.nvm and inside and candidates.keys().isdisjoint(inside):
-            self.warn(f"{module.metadata.source_file} writes that memory only as volatile or atomic, so unguarded.")
-        choices = sorted(self._choose(module, candidates), key=lambda each: each[0].location.line)
-        guards = {store: candidates[store] for store, _ in choices}
-        if not guards and not placement.exported_spans:
+        regions = NvmRegions(module, self.nvm)
+        candidates = self._candidates(module, regions)
+        choices = sorted(self._choose(module, candidates), key=lambda choice: choice.store.location.line)
+        exported_spans = regions.exported_spans
+        if not choices and not exported_spans:
             return None
-        code = with_guards(module, guards, list(placement.definitions(any(guards.values()))), clang)
-        return Rewritten(code, bool(guards), placement.exported_spans, partial(self._announce, choices, guards))
+        spans_to_check: dict[Store, list[str]] = {}
+        for store, _ in choices:
+            if candidates[store] is InNvm.YES:
+                spans_to_check[store] = []
+            else:
+                spans_to_check[store] = regions.span_globals
+        definitions = list(regions.span_definitions(has_checks=any(spans_to_check.values())))
+        return Rewritten(
+            code=with_guards(module, spans_to_check, definitions, clang),
+            changes_code=bool(choices),
+            spans=exported_spans,
+            announce=partial(self._announce, choices, candidates),
+        )
 
-    def _announce(self, choices: Sequence[Choice], checks: Checks) -> None:
+    def _candidates(self, module: Module, regions: NvmRegions) -> _Candidates:
+        answers = {store: regions.writes_nvm(store) for store in all_stores(module)}
+        candidates = {}
+        for store, answer in answers.items():
+            if answer is not InNvm.NO and can_guard(store, module):
+                candidates[store] = answer
+        if self.nvm and InNvm.YES in answers.values() and InNvm.YES not in candidates.values():
+            self.warn(f"{module.metadata.source_file} writes that memory only as volatile or atomic, so unguarded.")
+        return candidates
+
+    def _announce(self, choices: Sequence[_Choice], candidates: _Candidates) -> None:
+        if not self.on_guard:
+            return
         for store, reason in choices:
-            if checks[store]:
+            if candidates[store] is InNvm.MAYBE:
                 reason += ", if its address is in that memory"
-            if self.on_guard:
-                self.on_guard(store.location, reason)
+            self.on_guard(store.location, reason)
 
-    def _choose(self, module: Module, checks: Checks) -> Iterator[Choice]:
-        if self.policy is Policy.ALL:
-            return ((store, "under the policy all") for store in checks)
-        if self.policy is Policy.PROFILE:
-            return self._by_profile(module, checks)
-        return (self._by_rules if self.policy is Policy.RULES else self._by_model)(module, list(checks))
+    def _choose(self, module: Module, candidates: _Candidates) -> Iterator[_Choice]:
+        match self.policy:
+            case Policy.ALL:
+                return (_Choice(store, "under the policy all") for store in candidates)
+            case Policy.PROFILE:
+                return self._choose_by_profile(module, candidates)
+            case Policy.RULES:
+                return self._choose_by_rules(module, list(candidates))
+            case _:
+                return self._choose_by_model(module, list(candidates))
 
-    def _by_rules(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
-        for store, features in zip(stores, _features(module, stores), strict=True):
+    def _choose_by_rules(self, module: Module, stores: list[Store]) -> Iterator[_Choice]:
+        for store, features in zip(stores, _features_of(module, stores), strict=True):
             if rule := anchor_met(self._model.card.rules, features):
-                yield store, f"since it {'; '.join(map(in_words, rule.terms))}"
+                terms = "; ".join(map(in_words, rule.terms))
+                yield _Choice(store, f"since it {terms}")
 
-    def _by_model(self, module: Module, stores: list[Store]) -> Iterator[Choice]:
-        if not stores or not pays(expected_share(1, ()), self.write_cost):
+    def _choose_by_model(self, module: Module, stores: list[Store]) -> Iterator[_Choice]:
+        best_share = expected_share(predicted_share=1, features=())
+        if not stores or not pays(best_share, self.write_cost):
             return
         from firmsight.stores.prediction import feature_matrix
 
-        features = _features(module, stores)
-        predicted = self._model.predict(feature_matrix(features, self._model.card.features))[:, 1].tolist()
-        for store, share in zip(stores, map(expected_share, predicted, features), strict=True):
+        all_features = _features_of(module, stores)
+        predictions = self._model.predict(feature_matrix(all_features, self._model.card.features)).tolist()
+        for store, features, (_probability, predicted_share) in zip(stores, all_features, predictions, strict=True):
+            share = expected_share(predicted_share, features)
             if pays(share, self.write_cost):
-                yield store, f"predicted {share:.0%} silent"
+                yield _Choice(store, f"predicted {share:.0%} silent")
 
-    def _by_profile(self, module: Module, checks: Checks) -> Iterator[Choice]:
+    def _choose_by_profile(self, module: Module, candidates: _Candidates) -> Iterator[_Choice]:
         """A store with no counts is left to the model, unless nothing shows that it ever writes that memory."""
         assert self.profile is not None
-        files, unmeasured = dict.fromkeys(store.location.file for store in checks), []
+        files = list(dict.fromkeys(store.location.file for store in candidates))
         digests = source_digests(files)
-        stale = [file for file in files if self.profile.is_stale_for(file, digests.get(file))]
-        for file in stale:
+        stale_files = [file for file in files if self.profile.is_stale_for(file, digests.get(file))]
+        for file in stale_files:
             self.warn(f"the profile is stale for {file}, so its stores are predicted. Measure it again.")
-        for store, spans in checks.items():
-            share = self.profile.share(digests.get(store.location.file), store.location)
-            if share is None and (not spans or store.location.file in stale):
-                unmeasured.append(store)
-            elif share and pays(share, self.write_cost):
-                yield store, f"measured {share:.0%} silent"
-        yield from self._by_model(module, unmeasured)
+        unmeasured = []
+        for store, in_nvm in candidates.items():
+            file = store.location.file
+            share = self.profile.share(digests.get(file), store.location)
+            if share is None:
+                if in_nvm is InNvm.YES or file in stale_files:
+                    unmeasured.append(store)
+            elif pays(share, self.write_cost):
+                yield _Choice(store, f"measured {share:.0%} silent")
+        yield from self._choose_by_model(module, unmeasured)
 
     @cached_property
     def _model(self) -> "StoreModel":
@@ -105,7 +140,7 @@ class Verifier:
         return StoreModel(self.model_folder)
 
 
-def _features(module: Module, stores: list[Store]) -> list[tuple[str, ...]]:
+def _features_of(module: Module, stores: list[Store]) -> list[tuple[str, ...]]:
     from firmsight.stores.features.extract import describe_stores
 
     return list(describe_stores(module, stores))
