@@ -23,38 +23,60 @@ CLANG = [zig(), "clang", f"--target={target_of('gcc', [])}", "-isystem", zig().p
 
 
 def build_seconds(compiler, flags, sources, output):
-    return sum(measured([*compiler, "-O2", *flags, "-c", source, "-o", output])[0] for source in sources)
+    total = 0
+    for source in sources:
+        taken, _ = measured([*compiler, "-O2", *flags, "-c", source, "-o", output])
+        total += taken
+    return total
 
 
-def compare(name, folder):
+def seconds_in_one_process(flags, sources, output):
+    verifier = Verifier(Policy.PREDICTED, write_cost_of(None, None))
+    start = time.perf_counter()
+    with collection_paused():
+        for source in sources:
+            drive("gcc", ["-O2", *flags, "-c", str(source), f"-o{output}"], verifier.rewrite, print)
+    return time.perf_counter() - start
+
+
+def rooted(flag, root):
+    if flag.startswith("-I"):
+        return f"-I{root / flag.removeprefix('-I')}"
+    return flag
+
+
+def compare_library(name, folder):
     (recipe,) = load_recipes([name])
     root = unpacked(recipe, archive_of(recipe, CORPUS / "archives"), folder / name)
-    flags = [f"-I{root / flag[2:]}" if flag.startswith("-I") else flag for flag in recipe.flags]
-    job = flags, [root / each for each in recipe.files(recipe.library, root)], folder / "out.o"
-    plain = build_seconds(CLANG, *job)
-    print(f"{name}: {len(job[1])} files, which clang -O2 builds in {plain:.1f} s")
+    flags = [rooted(flag, root) for flag in recipe.flags]
+    sources = [root / file for file in recipe.files(recipe.library, root)]
+    output = folder / "out.o"
+    plain = build_seconds(CLANG, flags, sources, output)
+    print(f"{name}: {len(sources)} files, which clang -O2 builds in {plain:.1f} s")
     for policy in ("all", "predicted"):
-        taken = build_seconds([*OURS, "--verify", policy, "gcc"], *job)
+        taken = build_seconds([*OURS, "--verify", policy, "gcc"], flags, sources, output)
         print(f"  {policy}: {taken:.1f} s, {taken / plain:.1f}x that")
-    verifier, start = Verifier(Policy.PREDICTED, write_cost_of(None, None)), time.perf_counter()
-    with collection_paused():
-        for source in job[1]:
-            drive("gcc", ["-O2", *flags, "-c", str(source), f"-o{job[2]}"], verifier.rewrite, print)
-    taken = time.perf_counter() - start
+    taken = seconds_in_one_process(flags, sources, output)
     print(f"  predicted, all in one process, with no start-up: {taken:.1f} s, {taken / plain:.1f}x that")
+
+
+def show_start_up(folder):
+    source = folder / "tiny.c"
+    source.write_text("void f(int *p) { *p = 0; }")
+    arguments = ["-O2", "-c", source, "-o", source.with_suffix(".o")]
+    compilers = {
+        "clang": CLANG,
+        "Python, the command line and GCC (none)": [*OURS, "--verify", "none", "gcc"],
+        "and the runs of clang (all)": [*OURS, "--verify", "all", "gcc"],
+        "and the analyses and the model (predicted)": [*OURS, "gcc"],
+    }
+    print("a file of one line:")
+    for label, compiler in compilers.items():
+        print(f"  {label}: {seconds([*compiler, *arguments]):.2f} s")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("libzstd", "lua5.4", "zlib"):
-            compare(name, Path(scratch))
-        (source := Path(scratch) / "tiny.c").write_text("void f(int *p) { *p = 0; }")
-        tiny = ["-O2", "-c", source, "-o", source.with_suffix(".o")]
-        print("a file of one line:")
-        for label, command in {
-            "clang": [*CLANG, *tiny],
-            "Python, the command line and GCC (none)": [*OURS, "--verify", "none", "gcc", *tiny],
-            "and the runs of clang (all)": [*OURS, "--verify", "all", "gcc", *tiny],
-            "and the analyses and the model (predicted)": [*OURS, "gcc", *tiny],
-        }.items():
-            print(f"  {label}: {seconds(command):.2f} s")
+            compare_library(name, Path(scratch))
+        show_start_up(Path(scratch))

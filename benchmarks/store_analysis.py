@@ -29,34 +29,49 @@ def single_file_zstd(folder):
     return folder / "zstd.c"
 
 
-def repeated(path, functions, statements):
-    bodies = ("".join(STATEMENTS.format(f * statements + s) for s in range(statements)) for f in range(functions))
-    path.write_text(
-        HEADER + "".join(f"void f{n}(struct item *item, int n) {{{body}}}\n" for n, body in enumerate(bodies))
-    )
+def repeated(path, function_count, statement_count):
+    """Write a file whose functions each repeat the statements, with other constants."""
+    text = HEADER
+    for function in range(function_count):
+        first_constant = function * statement_count
+        body = "".join(STATEMENTS.format(first_constant + number) for number in range(statement_count))
+        text += f"void f{function}(struct item *item, int n) {{{body}}}\n"
+    path.write_text(text)
     return path
 
 
 def analysed(source, *flags):
-    return measured(
-        [sys.executable, "-m", "firmsight", "stores", source, "--cc", "gcc", "--format", "json", "--", *flags]
-    )
+    """The seconds and the megabytes that it takes."""
+    command = [sys.executable, "-m", "firmsight", "stores", source, "--cc", "gcc", "--format", "json"]
+    return measured([*command, "--", *flags])
+
+
+def compare_with_clang(folder):
+    zstd = single_file_zstd(folder)
+    target = clang_for("gcc", []).target
+    clang = [zig(), "clang", f"--target={target}", "-isystem", zig().parent / "lib" / "include"]
+    compiling, _ = measured([*clang, "-O2", "-c", zstd, "-o", folder / "zstd.o"])
+    print(f"zstd.c has {len(zstd.read_bytes().splitlines()):,} lines, and clang -O2 takes {compiling:.1f} s")
+    for level in ("-O0", "-Os", "-O2"):
+        seconds, megabytes = analysed(zstd, level)
+        print(f"  analysed at {level}: {seconds:.1f} s, {seconds / compiling:.2f}x that, in {megabytes:.0f} MB")
+
+
+def show_scaling(folder):
+    start_up, _ = analysed(repeated(folder / "tiny.c", function_count=1, statement_count=1))
+
+    def seconds_for(function_count, statement_count):
+        seconds, _ = analysed(repeated(folder / "repeated.c", function_count, statement_count))
+        return seconds - start_up
+
+    def show(what, small, large):
+        print(f"ten times the {what}: {small:.1f} s, then {large:.1f} s, {large / small:.1f}x (less start-up)")
+
+    show("functions", seconds_for(200, 5), seconds_for(2000, 5))
+    show("statements in one function", seconds_for(1, 300), seconds_for(1, 3000))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        zstd, target = single_file_zstd(folder), clang_for("gcc", []).target
-        clang = [zig(), "clang", f"--target={target}", "-isystem", zig().parent / "lib" / "include"]
-        compiling, _ = measured([*clang, "-O2", "-c", zstd, "-o", folder / "zstd.o"])
-        print(f"zstd.c has {len(zstd.read_bytes().splitlines()):,} lines, and clang -O2 takes {compiling:.1f} s")
-        for level in ("-O0", "-Os", "-O2"):
-            seconds, megabytes = analysed(zstd, level)
-            print(f"  analysed at {level}: {seconds:.1f} s, {seconds / compiling:.2f}x that, in {megabytes:.0f} MB")
-        start_up, _ = analysed(repeated(folder / "tiny.c", 1, 1))
-        for shape, sizes in (
-            ("functions", ((200, 5), (2000, 5))),
-            ("statements in one function", ((1, 300), (1, 3000))),
-        ):
-            small, large = (analysed(repeated(folder / "repeated.c", *size))[0] - start_up for size in sizes)
-            print(f"ten times the {shape}: {small:.1f} s, then {large:.1f} s, {large / small:.1f}x (less start-up)")
+        compare_with_clang(Path(scratch))
+        show_scaling(Path(scratch))

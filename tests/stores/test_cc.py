@@ -39,14 +39,16 @@ def test_a_make_build_with_a_shared_library_counts_over_runs(tmp_path):
     assert (tmp_path / "main.d").read_text().split() == ["main.o:", "main.c", "cache.h", "cache.h:"]
     for _ in range(2):
         subprocess.run([tmp_path / "program"], cwd=tmp_path, check=True)
-    (store,) = json.loads(cli("stores", tmp_path / "firmsight-counts.jsonl", "--format", "json").stdout)["stores"]
+    report = cli("stores", tmp_path / "firmsight-counts.jsonl", "--format", "json")
+    (store,) = json.loads(report.stdout)["stores"]
     assert (store["function"], store["line"], store["executions"], store["silent"]) == ("put", 3, 18, 14)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.seeds(2, 100)
 def test_instrumenting_changes_no_result_with_or_without_junk(write, tmp_path, seed, level):
-    source, program = write(generate(seed, DEFAULT_MIX)), tmp_path / "instrumented"
+    source = write(generate(seed, DEFAULT_MIX))
+    program = tmp_path / "instrumented"
     assert drive("gcc", [level, "-ffp-contract=off", str(source), "-lm", f"-o{program}"], instrument, pytest.fail) == 0
     expected = run_native(source, "-ffp-contract=off").stdout
     for junk in "01":
@@ -64,9 +66,12 @@ def test_instrumenting_changes_no_result_with_or_without_junk(write, tmp_path, s
 )
 def test_messages_exit_code_and_files_are_the_real_compilers(write, tmp_path, text, flags):
     def outcome(run):
-        (old := tmp_path / "old.o").write_text("old")
-        result = run("gcc", *flags, "-MD", "-c", source, "-o", old)
-        files = {each.name: each.read_bytes()[: 4 if each == old else None] for each in tmp_path.iterdir()}
+        output = tmp_path / "old.o"
+        output.write_text("old")
+        result = run("gcc", *flags, "-MD", "-c", source, "-o", output)
+        files = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+        if output.name in files:
+            files[output.name] = files[output.name][:4]  # enough to tell an object file from the old text
         (tmp_path / "old.d").unlink(missing_ok=True)
         return result.returncode, result.stderr, files
 
@@ -77,16 +82,16 @@ def test_messages_exit_code_and_files_are_the_real_compilers(write, tmp_path, te
 
 def test_calls_that_compile_nothing_go_to_the_real_compiler(write):
     for arguments in (["--version"], ["-E", "-P", "-DX=7", write("X")], ["-c", "missing.o", "--nonsense"]):
-        real, ours = (
-            subprocess.run(["gcc", *arguments], capture_output=True, text=True),
-            cli("cc", "--instrument", "gcc", *arguments),
-        )
+        real = subprocess.run(["gcc", *arguments], capture_output=True, text=True)
+        ours = cli("cc", "--instrument", "gcc", *arguments)
         assert (ours.returncode, ours.stdout, ours.stderr) == (real.returncode, real.stdout, real.stderr)
 
 
 def compiled(source, *flags):
     """The warnings under `all`, and whether the object is the one that GCC makes alone."""
-    warnings, ours, theirs = [], source.with_suffix(".o"), source.with_suffix(".gcc.o")
+    warnings = []
+    ours = source.with_suffix(".o")
+    theirs = source.with_suffix(".gcc.o")
     assert drive("gcc", [*flags, "-c", str(source), f"-o{ours}"], Verifier(Policy.ALL, 9).rewrite, warnings.append) == 0
     subprocess.run(["gcc", *flags, "-c", source, "-o", theirs], check=True)
     return " ".join(warnings), ours.read_bytes() == theirs.read_bytes()
@@ -99,7 +104,8 @@ def test_a_file_with_no_guard_goes_to_the_users_compiler_untouched(write):
 @pytest.mark.parametrize("flag", ["-fno-tree-sra", "-finline-limit=9", "-flto", "-fstack-usage", "-Wa,-g"])
 def test_a_flag_that_clang_cannot_honour_is_named(write, flag):
     warnings, is_untouched = compiled(write("int x; void f(void) { x = 1; }"), flag)
-    assert warnings.endswith(f"cannot honour them: {flag}") and not is_untouched
+    assert warnings.endswith(f"cannot honour them: {flag}")
+    assert not is_untouched
 
 
 @pytest.mark.parametrize(
@@ -111,7 +117,9 @@ def test_a_flag_that_clang_cannot_honour_is_named(write, flag):
 )
 def test_a_file_that_only_gcc_can_compile_is_left_to_it_with_a_warning(write, text, flag, cause):
     warnings, is_untouched = compiled(write(text), flag)
-    assert "compiled unchanged" in warnings and cause in warnings and is_untouched
+    assert "compiled unchanged" in warnings
+    assert cause in warnings
+    assert is_untouched
 
 
 def test_one_call_may_have_files_with_and_without_guards(tmp_path):
@@ -125,11 +133,18 @@ def test_one_call_may_have_files_with_and_without_guards(tmp_path):
 def test_guarded_firmware_links_with_no_warning_but_for_memory_that_is_not_guarded(write, tmp_path):
     need(GCC)
     source = write("int saved; volatile int boots; void _start(void) { saved = boots++; }")
-    (start := tmp_path / "other.s").write_text("nop\n")
-    command = [GCC, "-mcpu=cortex-m4", "-nostdlib", source, start, "-o", tmp_path / "elf", "-Wl,--fatal-warnings"]
-    right, typo, volatile = (cli("cc", "--verify", "all", "--nvm", n, *command) for n in ("saved", ".nvmm", "boots"))
-    assert (right.returncode, right.stderr) == (0, "")
-    assert "no section or variable '.nvmm'" in typo.stderr and "only as volatile" in volatile.stderr
+    assembly = tmp_path / "other.s"
+    assembly.write_text("nop\n")
+    command = [GCC, "-mcpu=cortex-m4", "-nostdlib", source, assembly, "-o", tmp_path / "elf", "-Wl,--fatal-warnings"]
+
+    def guarding(nvm):
+        return cli("cc", "--verify", "all", "--nvm", nvm, *command)
+
+    right = guarding("saved")
+    assert right.returncode == 0
+    assert right.stderr == ""
+    assert "no section or variable '.nvmm'" in guarding(".nvmm").stderr
+    assert "only as volatile" in guarding("boots").stderr
 
 
 def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
@@ -138,12 +153,19 @@ def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         f'cmake_minimum_required(VERSION 3.13)\nproject(logger C)\nadd_library(logger "{EXAMPLES}/logger.c")'
     )
-    settings = {"SYSTEM_NAME": "Generic", "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY", "C_COMPILER": GCC}
-    settings |= {"C_FLAGS": "-mcpu=cortex-m4 -mthumb -Os", "C_COMPILER_LAUNCHER": launcher}
-    subprocess.run(["cmake", ".", *(f"-DCMAKE_{k}={v}" for k, v in settings.items())], cwd=tmp_path, check=True)
-    first, again = (subprocess.run(["make"], cwd=tmp_path, capture_output=True, text=True) for _ in range(2))
+    settings = [
+        "-DCMAKE_SYSTEM_NAME=Generic",
+        "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+        f"-DCMAKE_C_COMPILER={GCC}",
+        "-DCMAKE_C_FLAGS=-mcpu=cortex-m4 -mthumb -Os",
+        f"-DCMAKE_C_COMPILER_LAUNCHER={launcher}",
+    ]
+    subprocess.run(["cmake", ".", *settings], cwd=tmp_path, check=True)
+    first = subprocess.run(["make"], cwd=tmp_path, capture_output=True, text=True)
+    again = subprocess.run(["make"], cwd=tmp_path, capture_output=True, text=True)
     assert re.fullmatch(r".*logger.c:\d+:\d+: remark: guarded a store in save, predicted \d+% silent\n", first.stderr)
-    assert (first.returncode, "Building" in again.stdout) == (0, False)
+    assert first.returncode == 0
+    assert "Building" not in again.stdout
 
 
 @pytest.mark.parametrize(
@@ -161,11 +183,15 @@ def test_as_a_cmake_launcher_it_guards_firmware_and_remarks_on_it(tmp_path):
 )
 def test_a_bad_option_is_named(options, message):
     result = cli("cc", *options, "gcc", "--version")
-    assert result.returncode and message in result.stderr and "Traceback" not in result.stderr
+    assert result.returncode
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_counts_of_the_first_format_open_and_a_torn_line_is_named(write):
     counts = read_counts([DATA / "counts-v1.jsonl"]).values()
-    assert [(each.executions, each.silent) for each in counts if each.location.line == 18] == [(20, 10)]
+    at_line_18 = [(count.executions, count.silent) for count in counts if count.location.line == 18]
+    assert at_line_18 == [(20, 10)]
+    torn = write((DATA / "counts-v1.jsonl").read_text() + '{"format":"firm', ".jsonl")
     with pytest.raises(FirmsightError, match=r"line 3 of .* is damaged"):
-        read_counts([write((DATA / "counts-v1.jsonl").read_text() + '{"format":"firm', ".jsonl")])
+        read_counts([torn])

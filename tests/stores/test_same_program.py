@@ -33,13 +33,16 @@ class Compiled:
 
     def assert_untouched(self, cause):
         (warning,) = self.warnings
-        assert "compiled unchanged" in warning and cause in warning and "\n" not in warning
+        assert "compiled unchanged" in warning
+        assert cause in warning
+        assert "\n" not in warning
         assert self.ours.read_bytes() == self.theirs.read_bytes()
         assert not self.guards
 
     def assert_guarded(self):
         assert self.warnings == []
-        assert self.guards and self.ours.read_bytes() != self.theirs.read_bytes()
+        assert self.guards
+        assert self.ours.read_bytes() != self.theirs.read_bytes()
 
 
 @pytest.fixture
@@ -66,7 +69,8 @@ def test_floats_round_as_with_gcc(tmp_path, link):
 def test_where_gcc_fuses_nothing_neither_does_the_guarded_build(tmp_path, link, flag):
     result = Compiled(FAULTS / "fused_multiply.c", tmp_path, *M7, "-O2", flag)
     result.assert_guarded()
-    assert run_qemu(link(result.ours)).stdout == run_qemu(link(result.theirs)).stdout == "00000000 00000000\n"
+    for object_file in (result.ours, result.theirs):
+        assert run_qemu(link(object_file)).stdout == "00000000 00000000\n"
 
 
 REGISTERS = "struct r { short a, b; int c, d; }; volatile struct r *const r = (void *)0x40000000;\n"
@@ -173,7 +177,7 @@ def test_ordinary_firmware_is_still_guarded(compiled, flags):
         "-mcpu=cortex-m7 -mfloat-abi=hard --specs=nano.specs",
     ],
 )
-def test_so_is_that_for_other_cores(write, tmp_path, target):
+def test_code_for_other_cores_is_guarded(write, tmp_path, target):
     Compiled(write(STORE), tmp_path, *target.split(), "-Os").assert_guarded()
 
 
@@ -195,18 +199,20 @@ def test_the_guarded_file_takes_gccs_branches_and_sizes(write, tmp_path, link):
     )
     result = Compiled(source, tmp_path, *M7, "-O2", "-w", "-DTWICE=2", "-Dkept=kept[1]", "-Dvalue=value")
     result.assert_guarded()
-    assert run_qemu(link(result.ours)).stdout == run_qemu(link(result.theirs)).stdout != ""
+    expected = run_qemu(link(result.theirs)).stdout
+    assert expected
+    assert run_qemu(link(result.ours)).stdout == expected
 
 
 def layout(path):
+    places = {}
     with path.open("rb") as file:
         elf = ELFFile(file)
-        symbols = [each for each in elf.get_section_by_name(".symtab").iter_symbols() if each.name.startswith("v_")]
-        sections = {each.name: elf.get_section(each["st_shndx"]) for each in symbols}
-        return {
-            each.name: (each["st_value"], *(sections[each.name][field] for field in ("sh_type", "sh_addralign")))
-            for each in symbols
-        }
+        for symbol in elf.get_section_by_name(".symtab").iter_symbols():
+            if symbol.name.startswith("v_"):
+                section = elf.get_section(symbol["st_shndx"])
+                places[symbol.name] = (symbol["st_value"], section["sh_type"], section["sh_addralign"])
+    return places
 
 
 def test_variables_lie_where_gcc_puts_them(compiled):
@@ -230,13 +236,15 @@ def test_a_file_that_stays_gccs_still_tells_others_where_its_variable_is(write, 
     with owner.ours.open("rb") as ours, owner.theirs.open("rb") as theirs:
         for name in (".text", ".text.startup"):
             assert ELFFile(ours).get_section_by_name(name).data() == ELFFile(theirs).get_section_by_name(name).data()
-    assert sum(each.bytes for each in measure_stores(link(setter.ours, owner.ours), nvm=[".nvm"]).regions) == 4
+    measured = measure_stores(link(setter.ours, owner.ours), nvm=[".nvm"])
+    assert sum(region.bytes for region in measured.regions) == 4
 
 
 def test_an_object_with_guards_links_with_those_of_lto(write, tmp_path, link):
     ours = Compiled(write(STORE), tmp_path, *M7, "-O2", "-flto")
     main = write("extern int kept; void keep(int); int main(void) { keep(7); return kept; }")
-    assert ours.guards and run_qemu(link(ours.ours, main, "-O2", "-flto")).returncode == 7
+    assert ours.guards
+    assert run_qemu(link(ours.ours, main, "-O2", "-flto")).returncode == 7
 
 
 @pytest.mark.parametrize("flags", [[], ["-Werror"]])
@@ -248,7 +256,8 @@ def test_warnings_of_the_optimiser_are_given_once_with_the_exit_code(write, tmp_
     dependencies = {path: path.read_text() for path in tmp_path.glob("*.d")}
     ours = cli("cc", "--verify", "all", *command)
     assert "array-bounds" in theirs.stderr
-    assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr)
+    assert ours.returncode == theirs.returncode
+    assert ours.stderr == theirs.stderr
     assert {path: path.read_text() for path in tmp_path.glob("*.d")} == dependencies
 
 
@@ -261,5 +270,6 @@ def test_a_failure_of_our_own_leaves_no_unguarded_object(write, tmp_path):
 
 def test_savings_gets_no_credit_for_a_delay_that_clang_would_delete():
     result = measure_savings(FAULTS / "delay_loop.c", board="stm32f407")
-    assert len({(each.cycles, each.guards) for each in result.builds}) == 1
-    assert result.best == "none" and "compiled unchanged" in result.warnings[0]
+    assert len({(build.cycles, build.guards) for build in result.builds}) == 1
+    assert result.best == "none"
+    assert "compiled unchanged" in result.warnings[0]

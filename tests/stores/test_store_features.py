@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import pairwise
 
 import networkx as nx
 import pytest
@@ -10,7 +11,7 @@ from conftest import need
 from firmsight import predict_stores
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
-from firmsight.stores.dataflow.flow import Flow
+from firmsight.stores.dataflow.control_flow import ControlFlow
 from firmsight.stores.features.catalogue import CATEGORIES, CODES, PAPER_CODES
 from firmsight.stores.ir.model import Block, Function, Value
 from firmsight.stores.ir.parse import parse
@@ -144,7 +145,19 @@ int main(void) {
         tick();
 }
 """
-EXPECTED = {number: line.split("// ")[1] for number, line in enumerate(ANNOTATED.split("\n"), 1) if "// " in line}
+
+
+def annotations():
+    """By the number of their line."""
+    codes = {}
+    for number, line in enumerate(ANNOTATED.split("\n"), start=1):
+        _, _, comment = line.partition("// ")
+        if comment:
+            codes[number] = comment.split()
+    return codes
+
+
+EXPECTED = annotations()
 
 
 @pytest.fixture(scope="module")
@@ -156,35 +169,42 @@ def found(tmp_path_factory):
 
 @pytest.mark.parametrize("line", EXPECTED)
 def test_a_store_has_the_features_that_its_source_shows(found, line):
-    wanted = EXPECTED[line].split()
-    assert {code.lstrip("-") for code in wanted} <= set(CODES)
-    assert [code for code in wanted if (code.lstrip("-") in found[line]) == code.startswith("-")] == []
+    required = {code for code in EXPECTED[line] if not code.startswith("-")}
+    forbidden = {code.removeprefix("-") for code in EXPECTED[line] if code.startswith("-")}
+    assert required | forbidden <= set(CODES)
+    assert required - found[line] == set()
+    assert forbidden & found[line] == set()
 
 
 def test_the_papers_codes_are_all_there_and_no_two_differ_only_in_case():
     papers = """Vfp Vdb Vin Vpt sz0 sz1 sz8 s16 s32 szN ZER INT FTP NUL GLB FUN CN? ARG LD CAL CMP PHI SEL ADD SUB MUL
         DIV REM SHF BIT GEP Ozr Oin Oic Old Pin Pst Pay Pvc Msc Msk Mhp Smn Sl0 Sl1 Sl2 Sl3 Scm Es1 Es8 Eaf"""
     assert set(papers.split()) <= set(PAPER_CODES)
-    assert len({code.lower() for code in CODES}) == sum(map(len, CATEGORIES.values()))
+    code_count = sum(len(category) for category in CATEGORIES.values())
+    assert len({code.lower() for code in CODES}) == code_count
 
 
 def random_function(seed):
     chance = random.Random(seed)
     blocks = [Block(f"%{number}") for number in range(chance.randint(2, 9))]
-    for number, block in enumerate(blocks[:-1]):
-        block.successors = list({blocks[number + 1]: None, chance.choice(blocks[1:]): None})
+    for block, following in pairwise(blocks):
+        block.instructions = [Value("", "br")]
+        block.successors = [following]
+        other = chance.choice(blocks[1:])
+        if other is not following:
+            block.successors.append(other)
         for successor in block.successors:
             successor.predecessors.append(block)
-    for block in blocks:
-        block.instructions = [Value("", "br" if block.successors else "ret")]
-    return Function("f", False, 0, [], blocks)
+    blocks[-1].instructions = [Value("", "ret")]
+    return Function(name="f", is_internal=False, line_index=0, arguments=[], blocks=blocks)
 
 
 @pytest.mark.parametrize("seed", range(100))
 def test_dominance_and_post_dominance_equal_a_search_of_every_path(seed):
     function = random_function(seed)
-    flow, blocks = Flow(function), function.blocks
-    graph = nx.DiGraph((block, to) for block in blocks for to in block.successors)
+    flow = ControlFlow(function)
+    blocks = function.blocks
+    graph = nx.DiGraph({block: block.successors for block in blocks})
 
     def is_on_every_path(block, start, end):
         return all(block in path for path in nx.all_simple_paths(graph, start, end))
@@ -198,8 +218,13 @@ def test_dominance_and_post_dominance_equal_a_search_of_every_path(seed):
 def random_type(chance, depth=0):
     if depth == 2 or chance.random() < 0.6:
         return chance.choice(["char", "short", "int", "long long", "float", "double", "long double", "void *"])
-    members = "".join(f"{random_type(chance, depth + 1)} m{n}{chance.choice(['', '[3]'])}; " for n in range(3))
-    return f"struct {chance.choice(['', '', '__attribute__((packed))'])} {{ {members}}}"
+    members = ""
+    for number in range(3):
+        member_type = random_type(chance, depth + 1)
+        dimension = chance.choice(["", "[3]"])
+        members += f"{member_type} m{number}{dimension}; "
+    attribute = chance.choice(["", "", "__attribute__((packed))"])
+    return f"struct {attribute} {{ {members}}}"
 
 
 @pytest.mark.parametrize("compiler", ["arm-none-eabi-gcc", "i686-linux-gnu-gcc", "x86_64-linux-gnu-gcc"])
@@ -207,9 +232,20 @@ def test_sizes_of_types_equal_the_compilers(write, compiler):
     chance = random.Random(0)
     text = "".join(f"{random_type(chance)} v{n}[2]; int size{n} = sizeof v{n};\n" for n in range(200))
     module = parse(ir_of_source(write(text), clang_for(compiler, [])))
-    variables = {value.name: (value, variable) for value, variable in module.variables.items()}
+    types = {address.name: address.pointee_type for address in module.variables}
+    initialisers = {address.name: variable.initialiser for address, variable in module.variables.items()}
     for n in range(200):
-        assert module.layout.shape(variables[f"@v{n}"][0].detail).size == int(variables[f"@size{n}"][1].initialiser)
+        assert module.layout.of(types[f"@v{n}"]).size == int(initialisers[f"@size{n}"])
+
+
+def instructions_of(llvm_module):
+    for function in llvm_module.functions:
+        for block in function.blocks:
+            yield from block.instructions
+
+
+def is_store(instruction):
+    return instruction.opcode == "store" or re.search(r"call .*@llvm\.mem", str(instruction))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
@@ -220,6 +256,6 @@ def test_every_store_that_llvm_sees_is_listed(write, seed, level):
 
     source = write(generate(seed, DEFAULT_MIX))
     module = llvm.parse_assembly(ir_of_source(source, clang_for("gcc", [level])))
-    instructions = [each for function in module.functions for block in function.blocks for each in block.instructions]
-    stores = [each for each in instructions if each.opcode == "store" or re.search(r"call .*@llvm\.mem", str(each))]
-    assert len(predict_stores(source, cc="gcc", cflags=[level]).stores) == len(stores) > 0
+    stores = [instruction for instruction in instructions_of(module) if is_store(instruction)]
+    assert stores
+    assert len(predict_stores(source, cc="gcc", cflags=[level]).stores) == len(stores)

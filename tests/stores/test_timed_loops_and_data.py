@@ -41,7 +41,7 @@ TIMED = {
 
 
 @pytest.mark.parametrize("name", TIMED)
-def test_so_is_any_counted_loop_that_only_touches_devices(compiled, name):
+def test_a_counted_loop_that_only_touches_devices_is_gccs(compiled, name):
     compiled(TIMED[name]).assert_untouched("only waits")
 
 

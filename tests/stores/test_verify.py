@@ -47,7 +47,9 @@ def guarded(write, link):
 def written(image, memory, **options):
     """The bytes written there, and how many of them were silent."""
     regions = measure_stores(image, nvm=[memory], **options).regions
-    return sum(each.bytes for each in regions), sum(each.silent_bytes for each in regions)
+    all_bytes = sum(region.bytes for region in regions)
+    silent_bytes = sum(region.silent_bytes for region in regions)
+    return all_bytes, silent_bytes
 
 
 @LEVELS
@@ -64,7 +66,9 @@ def test_a_generated_program_prints_what_gccs_build_does(write, tmp_path, seed, 
 def test_on_cortex_m_too(write, guarded, seed, level):
     source = program(1000 + seed)
     image = guarded(source, flags=("-w", level, "-ffp-contract=off"))
-    assert run_qemu(image).stdout == run_native(write(source), "-ffp-contract=off").stdout != ""
+    expected = run_native(write(source), "-ffp-contract=off").stdout
+    assert expected
+    assert run_qemu(image).stdout == expected
 
 
 @LEVELS
@@ -82,8 +86,10 @@ def test_awkward_stores_give_the_same_bytes(write, tmp_path, guarded, level, fla
 
 def test_a_packed_store_faults_on_no_core_that_lacks_unaligned_access(write):
     source = write("struct __attribute__((packed)) s { char c; int x; }; void f(struct s *p, int x) { p->x = x; }")
-    assert guard_all(GCC, "-mcpu=cortex-m0", "-mthumb", "-O2", "-S", source, "-o", assembly := source.with_suffix(".s"))
-    assert "ldrb" in assembly.read_text() and "\tldr\t" not in assembly.read_text()
+    assembly = source.with_suffix(".s")
+    assert guard_all(GCC, "-mcpu=cortex-m0", "-mthumb", "-O2", "-S", source, "-o", assembly)
+    assert "ldrb" in assembly.read_text()
+    assert "\tldr\t" not in assembly.read_text()
 
 
 def test_volatile_and_atomic_stores_are_left_alone(write):
@@ -120,7 +126,8 @@ int main(void) { for (int i = 0; i < 4; i++) set(&kept[i]), set(&other[i]); }"""
 @pytest.mark.parametrize("nvm", [".nvm", "nvm", "kept"])
 def test_a_pointer_from_another_file_is_guarded_only_inside_that_memory(guarded, nvm):
     image = guarded(SETTER, USER, nvm=[nvm])
-    assert (written(image, ".nvm"), written(image, "other")) == ((4, 0), (16, 16))
+    assert written(image, ".nvm") == (4, 0)
+    assert written(image, "other") == (16, 16)
 
 
 def test_a_range_is_checked_to_the_byte(guarded):
@@ -164,8 +171,10 @@ def test_real_packages_pass_their_own_tests(tmp_path, seed):
     from firmsight.lab.stores.host_runs import command_lines, host_build, run_command
     from firmsight.lab.stores.recipes import load_recipes
 
-    (recipe,) = load_recipes([["cjson", "expat", "libyaml", "lua5.4", "lz4", "lzo2", "zlib"][seed]])
+    packages = ["cjson", "expat", "libyaml", "lua5.4", "lz4", "lzo2", "zlib"]
+    (recipe,) = load_recipes([packages[seed]])
     root = unpacked(recipe, archive_of(recipe, tmp_path / "archives"), tmp_path / "package")
     build = host_build(recipe, root, tmp_path / "build", "-O2", Verifier(Policy.ALL, 10).rewrite)
     runs = [run_command(command, root, {}) for *_, command in command_lines(recipe, build)]
-    assert runs and not build.failures
+    assert runs
+    assert not build.failures
