@@ -4,6 +4,7 @@ An instruction is taken away by deleting it. The context is taken away by puttin
 waits for no earlier result and no branch is a surprise.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
@@ -18,41 +19,59 @@ from firmsight.timing.model import BlockSequence, SequenceTimer
 
 _ORDERS = 16  # over all of a block's contexts
 _MOST_GROUPS = 128  # a longer block is explained in runs of instructions, as the work grows with the square
-_IDLE_ADDRESSES = range(0xFFFF_0000, 0xFFFF_000C, 2)
 _NOP = parse("nop")
-_IDLE = Block((*[_NOP] * 5, parse("b .L1")), tuple(_IDLE_ADDRESSES), _IDLE_ADDRESSES.stop)
+_IDLE_CODE = (_NOP, _NOP, _NOP, _NOP, _NOP, parse("b .L1"))
+_IDLE_ADDRESSES = range(0xFFFF_0000, 0xFFFF_000C, 2)
+_IDLE = Block(_IDLE_CODE, tuple(_IDLE_ADDRESSES), _IDLE_ADDRESSES.stop)
 _IDLE_TRIPS = 10
+_CONTEXT = -1  # the last player; the others are the groups of instructions
 
 
 def share_out(block: Block, contexts: Sequence[tuple[Block, ...]], timer: SequenceTimer) -> NDArray[np.float64]:
     """The cycles of each instruction, then those of the context. They sum to the mean estimate over the contexts."""
     length = len(block.instructions)
-    groups = np.arange(length) * min(length, _MOST_GROUPS) // length
-    everything = np.ones(groups[-1] + 2, bool)
-    nothing = np.zeros((2 * -(-_ORDERS // (2 * len(contexts))), len(everything)), bool)
-    values = np.mean(
-        [
-            shapley_values(partial(_cycles, block, groups, context, timer), everything, nothing, seed)
-            for seed, context in enumerate(contexts)
-        ],
-        axis=0,
-    )
-    return np.append(values[groups] / np.bincount(groups)[groups], values[-1])
+    group_count = min(length, _MOST_GROUPS)
+    groups = np.arange(length) * group_count // length  # of each instruction
+    players = group_count + 1
+    orders = 2 * math.ceil(_ORDERS / (2 * len(contexts)))  # for each context, and an even number
+    all_present = np.ones(players, bool)
+    all_absent = np.zeros((orders, players), bool)
+    by_context = []
+    for seed, context in enumerate(contexts):
+        cycles_of = partial(_cycles_of_coalitions, block, groups, context, timer)
+        by_context.append(shapley_values(cycles_of, all_present, all_absent, seed))
+    values = np.mean(by_context, axis=0)
+    group_sizes = np.bincount(groups)
+    return np.append(values[groups] / group_sizes[groups], values[_CONTEXT])
 
 
-def _cycles(
+def _cycles_of_coalitions(
     block: Block, groups: NDArray[np.int64], context: tuple[Block, ...], timer: SequenceTimer, rows: Rows
 ) -> NDArray[np.float64]:
     """Each row says which groups of instructions stay, and last whether the context does."""
-    passages = []
+    sequences = []
     for row in rows:
-        kept = row[groups]
-        part = Block(tuple(compress(block.instructions, kept)), tuple(compress(block.addresses, kept)), block.end)
-        part = part if kept.any() else Block((_NOP,), (block.address,), block.end)
-        # In a loop, the block is in its own context, and must stay the same block there.
-        real = tuple(part if each is block else each for each in context)
-        passages.append(BlockSequence(real if row[-1] else (_IDLE, part) * _IDLE_TRIPS + (_IDLE,), (part,)))
-    cycles = np.array(timer.estimate(passages, rounded=False))
-    cycles[~rows[:, :-1].any(axis=1)] -= cycles[~rows.any(axis=1)][0]  # the cost of that NOP itself
-    cycles[rows.all(axis=1)] = timer.estimate([BlockSequence(context, (block,))])
+        part = _part_of(block, row[groups])
+        if row[_CONTEXT]:
+            # In a loop, the block is in its own context, and must stay the same block there.
+            before = tuple(part if each is block else each for each in context)
+        else:
+            before = (_IDLE, part) * _IDLE_TRIPS + (_IDLE,)
+        sequences.append(BlockSequence(before, (part,)))
+    cycles = np.array(timer.estimate(sequences, rounded=False))
+    is_empty = ~rows.any(axis=1)
+    has_no_instruction = ~rows[:, :_CONTEXT].any(axis=1)
+    nop_cycles = cycles[is_empty][0]
+    cycles[has_no_instruction] -= nop_cycles
+    is_complete = rows.all(axis=1)
+    cycles[is_complete] = timer.estimate([BlockSequence(context, (block,))])
     return cycles
+
+
+def _part_of(block: Block, is_kept: NDArray[np.bool_]) -> Block:
+    """A block cannot be empty, so a NOP stands for nothing."""
+    if not is_kept.any():
+        return Block((_NOP,), (block.address,), block.end)
+    instructions = tuple(compress(block.instructions, is_kept))
+    addresses = tuple(compress(block.addresses, is_kept))
+    return Block(instructions, addresses, block.end)

@@ -14,24 +14,24 @@ MOST_CONTEXTS = 8
 
 
 @dataclass(eq=False, slots=True)
-class _Place:
-    """All that decides how a path can go on backwards. Paths share one, so that its ways back are found once."""
+class _Node:
+    """All that decides how a path can go on backwards. Paths share one, so that its predecessors are found once."""
 
     block: Block
     open_calls: tuple[Block, ...]  # whose callees the path has gone into, backwards
-    ways_back: "list[_Place] | None" = None
+    predecessors: "list[_Node] | None" = None
 
 
-_Path = tuple[_Place, tuple[Block, ...]]  # where it starts, and its blocks
+_Path = tuple[_Node, tuple[Block, ...]]  # where it starts, and its blocks
 
 
 class Contexts:
     def __init__(self, graphs: Collection[FlowGraph]) -> None:
-        self._predecessors: dict[Block, list[Block]] = defaultdict(list)
+        self._predecessors: dict[Block, list[Block]] = defaultdict(list)  # within a function
         self._returns: dict[int | None, list[Block]] = defaultdict(list)  # by the function's origin
         self._callers: dict[int | None, list[Block]] = defaultdict(list)
         self._entries = {graph.function.origin for graph in graphs}
-        self._place = cache(_Place)
+        self._node = cache(_Node)
         for graph in graphs:
             for start, block in graph.blocks.items():
                 for successor in graph.successors[start]:
@@ -43,13 +43,11 @@ class Contexts:
 
     def of(self, block: Block, length: int) -> list[tuple[Block, ...]]:
         """Up to MOST_CONTEXTS paths of up to `length` blocks that lead to `block`, as unlike each other as can be."""
-        paths: list[_Path] = [(self._place(block, ()), ())]
+        paths: list[_Path] = [(self._node(block, ()), ())]
         while length and len(paths) < MOST_CONTEXTS:
-            # Each path keeps its first way back before any gets a second, so near forks outlast far ones.
-            longer = zip_longest(*map(self._one_longer, paths))
-            paths = list(islice(filter(None, chain.from_iterable(longer)), MOST_CONTEXTS))
+            paths = self._extend_all(paths)
             length -= 1
-        return [self._first_way_back(start, length) + blocks for start, blocks in paths]
+        return [self._first_path_to(start, length) + blocks for start, blocks in paths]
 
     def _callee(self, block: Block) -> int | None:
         """An overlay calls its own functions, and those outside any overlay."""
@@ -58,32 +56,52 @@ class Contexts:
             return target + block.shift
         return target
 
-    def _one_longer(self, path: _Path) -> list[_Path]:
-        start, blocks = path
-        return [(earlier, (earlier.block, *blocks)) for earlier in self._ways_back(start)] or [path]
+    def _extend_all(self, paths: list[_Path]) -> list[_Path]:
+        """Each path keeps its first extension before any gets a second, so near forks outlast far ones."""
+        extensions = map(self._extend, paths)
+        by_turns = chain.from_iterable(zip_longest(*extensions))
+        longer = [path for path in by_turns if path is not None]
+        return longer[:MOST_CONTEXTS]
 
-    def _first_way_back(self, place: _Place, length: int) -> tuple[Block, ...]:
+    def _extend(self, path: _Path) -> list[_Path]:
+        """By one block, backwards. A path that nothing leads to stays as it is."""
+        start, blocks = path
+        predecessors = self._predecessors_of(start)
+        if not predecessors:
+            return [path]
+        return [(earlier, (earlier.block, *blocks)) for earlier in predecessors]
+
+    def _first_path_to(self, node: _Node, length: int) -> tuple[Block, ...]:
         """Once there is no room for more paths, forks need not be looked at."""
         blocks = []
         for _ in range(length):
-            if not (ways := place.ways_back or self._ways_back(place)):
+            predecessors = node.predecessors or self._predecessors_of(node)
+            if not predecessors:
                 break
-            place = ways[0]
-            blocks.append(place.block)
+            node = predecessors[0]
+            blocks.append(node.block)
         return tuple(reversed(blocks))
 
-    def _ways_back(self, place: _Place) -> list[_Place]:
-        if place.ways_back is None:
-            place.ways_back = list(islice(self._one_back(place.block, place.open_calls), MOST_CONTEXTS))
-        return place.ways_back
+    def _predecessors_of(self, node: _Node) -> list[_Node]:
+        if node.predecessors is None:
+            found = self._find_predecessors(node.block, node.open_calls)
+            node.predecessors = list(islice(found, MOST_CONTEXTS))
+        return node.predecessors
 
-    def _one_back(self, block: Block, open_calls: tuple[Block, ...]) -> Iterator[_Place]:
+    def _find_predecessors(self, block: Block, open_calls: tuple[Block, ...]) -> Iterator[_Node]:
         # The latest first: in a loop that is the back edge, by which a block is reached most often.
         for earlier in reversed(self._predecessors[block]):
-            returns = self._returns[self._callee(earlier)] if earlier.last.flow is Flow.CALL else []
-            yield from (self._place(each, (*open_calls, earlier)) for each in returns)
+            returns = []
+            if earlier.last.flow is Flow.CALL:
+                returns = self._returns[self._callee(earlier)]
+            for returning in returns:
+                yield self._node(returning, (*open_calls, earlier))
             if not returns:
-                yield self._place(earlier, open_calls)
-        if block.origin in self._entries:
-            callers = open_calls[-1:] or self._callers[block.origin]
-            yield from (self._place(caller, open_calls[:-1]) for caller in callers)
+                yield self._node(earlier, open_calls)
+        if block.origin not in self._entries:
+            return
+        if open_calls:
+            yield self._node(open_calls[-1], open_calls[:-1])
+        else:
+            for caller in self._callers[block.origin]:
+                yield self._node(caller, ())

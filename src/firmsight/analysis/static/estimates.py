@@ -1,5 +1,6 @@
 """Predicts the cycles of a program's blocks and loops without running it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -102,42 +103,55 @@ def estimate(
 ) -> tuple[Estimates, Listing]:
     loaded = load_program(program, load_board(target.board), target.cc, target.cflags, runs=False)
     firmware = loaded.firmware
-    board, choice = choose_board(firmware, loaded.core, target)
+    board, board_reasons = choose_board(firmware, loaded.core, target)
     model = model_for_runs(model, board)
     timer = sequence_timer(model, board)
-    only = firmware.symbols.function_from(firmware.symbols.require_function(function)) if function else None
-    graphs = {each.origin: flow_graph(firmware, each) for each in (*firmware.symbols.functions, *filter(None, [only]))}
-    chosen = [graphs[only.origin]] if only else list(graphs.values())
+    graphs, chosen = _flow_graphs(firmware, function)
     blocks = [block for graph in chosen for block in graph.blocks.values()]
+    _require_runnable(firmware, board, blocks)
+    if explain:
+        _require_explainable(blocks)
+    origins = []
+    for block in blocks:
+        origins += [block.origin, block.origins[-1]]
+    lines = source_lines(firmware, origins)
+    estimates = Estimates(
+        program=firmware.name,
+        board=board.name,
+        model=str(model),
+        assumptions=(*loaded.assumptions, *board_reasons, _ASSUMPTION),
+        warnings=(*unknown_instruction_warnings(blocks), *timer.warnings(board, blocks)),
+        blocks=tuple(_block_estimates(chosen, Contexts(graphs), timer, lines, explain)),
+        loops=tuple(_loop_estimates(chosen, timer, lines)),
+        checked_against=board.checked_against or None,
+    )
+    if not is_listed:
+        return estimates, Listing()
+    cycles = _cycles_by_origin(blocks, estimates.blocks)
+    return estimates, Listing(listed(firmware, blocks, cycles, None, {}))
+
+
+def _flow_graphs(firmware: Firmware, function: str | None) -> tuple[list[FlowGraph], list[FlowGraph]]:
+    """Those of all functions, any of which may give a block its context, and those to be estimated."""
+    functions = list(firmware.symbols.functions)
+    chosen = None
+    if function:
+        chosen = firmware.symbols.function_from(firmware.symbols.require_function(function))
+        functions.append(chosen)
+    by_origin = {each.origin: flow_graph(firmware, each) for each in functions}
+    graphs = list(by_origin.values())
+    if chosen:
+        return graphs, [by_origin[chosen.origin]]
+    return graphs, graphs
+
+
+def _require_runnable(firmware: Firmware, board: Board, blocks: list[Block]) -> None:
     if not blocks:
         raise FirmsightError(f"{firmware.name} has no functions. If it is stripped, keep its symbols.")
     for block in blocks:
         if unsupported := first_unsupported(block, board):
             address, problem = unsupported
             raise FirmsightError(problem.replace("{}", describe(firmware, address + block.shift), 1))
-    _refuse_code_in_data_memory(firmware, board, blocks)
-    if explain and (size := sum(len(block.instructions) for block in blocks)) > MOST_EXPLAINED:
-        raise FirmsightError(
-            f"that is {size:,} instructions, and at most {MOST_EXPLAINED:,} can be explained. "
-            f"Choose with {option('--function')}."
-        )
-    contexts = Contexts(graphs.values())
-    lines = source_lines(firmware, (at for block in blocks for at in (block.origin, block.origins[-1])))
-    estimates = Estimates(
-        program=firmware.name,
-        board=board.name,
-        model=str(model),
-        assumptions=(*loaded.assumptions, *choice, _ASSUMPTION),
-        warnings=(*unknown_instruction_warnings(blocks), *timer.warnings(board, blocks)),
-        blocks=tuple(_block_estimates(chosen, contexts, timer, lines, explain)),
-        loops=tuple(_loop_estimates(chosen, timer, lines)),
-        checked_against=board.checked_against or None,
-    )
-    cycles = _by_instruction(blocks, estimates.blocks) if is_listed else {}
-    return estimates, Listing(listed(firmware, blocks, cycles, None, {})) if is_listed else Listing()
-
-
-def _refuse_code_in_data_memory(firmware: Firmware, board: Board, blocks: list[Block]) -> None:
     for block in blocks:
         memory = board.memory_at(block.address)
         if memory and not memory.executable:
@@ -147,56 +161,118 @@ def _refuse_code_in_data_memory(firmware: Firmware, board: Board, blocks: list[B
             )
 
 
-def _by_instruction(blocks: list[Block], estimates: Sequence[BlockEstimate]) -> dict[int, float]:
-    """A block that was not explained is shared out evenly. The context's share goes to the first instruction."""
-    cycles: dict[int, float] = {}
-    for block, each in zip(blocks, estimates, strict=True):
-        cycles |= dict.fromkeys(block.origins, each.cycles / each.instructions)
-        cycles |= {share.address + block.shift: share.cycles for share in each.attributions or ()}
-        cycles[block.origin] += each.context_cycles or 0
-    return cycles
+def _require_explainable(blocks: list[Block]) -> None:
+    instructions = sum(len(block.instructions) for block in blocks)
+    if instructions > MOST_EXPLAINED:
+        raise FirmsightError(
+            f"that is {instructions:,} instructions, and at most {MOST_EXPLAINED:,} can be explained. "
+            f"Choose with {option('--function')}."
+        )
 
 
 def _block_estimates(
     graphs: list[FlowGraph], contexts: Contexts, timer: SequenceTimer, lines: dict[int, SourceLine], explain: bool
 ) -> Iterator[BlockEstimate]:
-    found = [(graph, block, contexts.of(block, CONTEXT_BLOCKS)) for graph in graphs for block in graph.blocks.values()]
     # A timer is much faster on one large batch than on many small ones.
-    passages = [BlockSequence(way, (block,)) for _, block, ways in found for way in ways]
-    timed = iter(timer.intervals(passages) if isinstance(timer, IntervalTimer) else zip(timer.estimate(passages)))
-    for graph, block, ways in found:
-        place = _place(graph, block, lines.get(block.origin))
-        cycles, *ends = zip(*islice(timed, len(ways)), strict=True)
-        estimate = BlockEstimate(*place, len(block.instructions), len(ways), *_spread(cycles))
-        if ends:
-            estimate = replace(estimate, low_cycles=min(ends[0]), high_cycles=max(ends[1]))
+    batched = []
+    sequences = []
+    for graph in graphs:
+        for block in graph.blocks.values():
+            paths = contexts.of(block, CONTEXT_BLOCKS)
+            batched.append((graph, block, paths))
+            sequences += [BlockSequence(path, (block,)) for path in paths]
+    all_cycles, all_intervals = _time_with_intervals(timer, sequences)
+    for graph, block, paths in batched:
+        cycles = list(islice(all_cycles, len(paths)))
+        intervals = list(islice(all_intervals, len(paths)))
+        file, line = _file_and_line(lines.get(block.origin))
+        estimate = BlockEstimate(
+            address=block.address,
+            function=graph.function.label,
+            file=file,
+            line=line,
+            instructions=len(block.instructions),
+            contexts=len(paths),
+            cycles=round(fmean(cycles), 2),
+            min_cycles=round(min(cycles), 2),
+            max_cycles=round(max(cycles), 2),
+        )
+        if intervals:
+            lows, highs = zip(*intervals, strict=True)
+            estimate = replace(estimate, low_cycles=min(lows), high_cycles=max(highs))
         if explain:
-            *own, of_context = (share_out(block, ways, timer).round(3) + 0).tolist()  # adding 0 turns -0 into 0
-            shares = map(InstructionShare, block.addresses, (each.text for each in block.instructions), own)
-            estimate = replace(estimate, attributions=tuple(shares), context_cycles=of_context)
+            estimate = _explained(estimate, block, paths, timer)
         yield estimate
+
+
+def _time_with_intervals(
+    timer: SequenceTimer, sequences: list[BlockSequence]
+) -> tuple[Iterator[float], Iterator[tuple[float, float]]]:
+    """The cycles of each sequence, and the two ends of its interval if the timer has any."""
+    if not isinstance(timer, IntervalTimer):
+        return iter(timer.estimate(sequences)), iter(())
+    timed = timer.intervals(sequences)
+    return (cycles for cycles, _, _ in timed), ((low, high) for _, low, high in timed)
+
+
+def _explained(
+    estimate: BlockEstimate, block: Block, paths: Sequence[tuple[Block, ...]], timer: SequenceTimer
+) -> BlockEstimate:
+    shares = share_out(block, paths, timer).round(3) + 0  # adding 0 turns -0 into 0
+    *instruction_cycles, context_cycles = shares.tolist()
+    attributions = []
+    for address, instruction, cycles in zip(block.addresses, block.instructions, instruction_cycles, strict=True):
+        attributions.append(InstructionShare(address, instruction.text, cycles))
+    return replace(estimate, attributions=tuple(attributions), context_cycles=context_cycles)
 
 
 def _loop_estimates(
     graphs: list[FlowGraph], timer: SequenceTimer, lines: dict[int, SourceLine]
 ) -> Iterator[LoopEstimate]:
-    found = [(graph, loop) for graph in graphs for loop in loops_of(graph)]
-    timed = iter(timer.estimate([_going_round(path) for _, loop in found for path in loop.paths]))
-    for graph, loop in found:
-        cycles = [total / _ITERATIONS for total in islice(timed, len(loop.paths))]
-        has_calls = any(block.last.flow is Flow.CALL for block in loop.blocks)
+    batched = []
+    sequences = []
+    for graph in graphs:
+        for loop in loops_of(graph):
+            batched.append((graph, loop))
+            sequences += [_steady_iterations(path) for path in loop.paths]
+    totals = iter(timer.estimate(sequences))
+    for graph, loop in batched:
+        cycles = [total / _ITERATIONS for total in islice(totals, len(loop.paths))]
         # The branch at the bottom belongs to the line of the for or the while; the header is often the body's.
-        place = _place(graph, loop.header, lines.get(loop.blocks[-1].origins[-1]))
-        yield LoopEstimate(*place, loop.depth, len(loop.blocks), has_calls, *_spread(cycles))
+        bottom = loop.blocks[-1].origins[-1]
+        file, line = _file_and_line(lines.get(bottom))
+        yield LoopEstimate(
+            address=loop.header.address,
+            function=graph.function.label,
+            file=file,
+            line=line,
+            depth=loop.depth,
+            blocks=len(loop.blocks),
+            has_calls=any(block.last.flow is Flow.CALL for block in loop.blocks),
+            cycles_per_iteration=round(fmean(cycles), 2),
+            min_cycles=round(min(cycles), 2),
+            max_cycles=round(max(cycles), 2),
+        )
 
 
-def _going_round(path: tuple[Block, ...]) -> BlockSequence:
-    return BlockSequence(path * -(-CONTEXT_BLOCKS // len(path)), path * _ITERATIONS)
+def _steady_iterations(path: tuple[Block, ...]) -> BlockSequence:
+    warm_up_iterations = math.ceil(CONTEXT_BLOCKS / len(path))
+    return BlockSequence(path * warm_up_iterations, path * _ITERATIONS)
 
 
-def _place(graph: FlowGraph, block: Block, source: SourceLine | None) -> tuple[int, str, str | None, int | None]:
-    return block.address, graph.function.label, source.file if source else None, source.line if source else None
+def _file_and_line(source: SourceLine | None) -> tuple[str | None, int | None]:
+    if source is None:
+        return None, None
+    return source.file, source.line
 
 
-def _spread(cycles: Sequence[float]) -> tuple[float, float, float]:
-    return round(fmean(cycles), 2), round(min(cycles), 2), round(max(cycles), 2)
+def _cycles_by_origin(blocks: list[Block], estimates: Sequence[BlockEstimate]) -> dict[int, float]:
+    """A block that was not explained is shared out evenly. The context's share goes to the first instruction."""
+    cycles: dict[int, float] = {}
+    for block, estimate in zip(blocks, estimates, strict=True):
+        for origin in block.origins:
+            cycles[origin] = estimate.cycles / estimate.instructions
+        for share in estimate.attributions or ():
+            cycles[share.address + block.shift] = share.cycles
+        cycles[block.origin] += estimate.context_cycles or 0
+    return cycles

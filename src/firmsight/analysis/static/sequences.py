@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 from os import fspath
 
 from firmsight.boards.catalogue import BoardName, load_board
@@ -16,7 +15,7 @@ from firmsight.timing.selection import Model, model_for_runs, sequence_timer, un
 
 Code = str | bytes | Sequence[str]
 
-_CONTEXT = 32  # blocks; more than any model looks at
+_CONTEXT_BLOCKS = 32  # more than any model looks at
 _COMMENT = re.compile(r"(@|//).*")
 _LABEL = re.compile(r"^\s*[\w.$]+:")
 _SHORT = re.compile(r"mov|add|sub|cm[pn]|tst|adr|b|bl?x|cbn?z|nop|push|pop|ldm|stm|[su]xt[bh]|(ld|st)rs?[bh]?|it[te]*")
@@ -32,40 +31,69 @@ def cycles_in_order(
     target = load_board(board)
     timer = _timer(fspath(model_for_runs(model, target)), target)
     path = tuple(lay_out(blocks, target.code_memory.start))
-    cycles = timer.estimate(
-        [BlockSequence(path[max(0, at - _CONTEXT) : at], (block,)) for at, block in enumerate(path)]
-    )
+    sequences = []
+    for index, block in enumerate(path):
+        context = path[max(0, index - _CONTEXT_BLOCKS) : index]
+        sequences.append(BlockSequence(context, (block,)))
+    cycles = timer.estimate(sequences)
     return cycles, [*unknown_instruction_warnings(path), *timer.warnings(target, path)]
 
 
 def lay_out(blocks: Sequence[Code], start: int = 0) -> list[Block]:
     """Give the blocks made-up addresses. Equal ones are one block, as in a loop."""
     placed: dict[tuple[Instruction, ...], Block] = {}
-    path, end = [], start
+    path = []
+    address = start
     for number, code in enumerate(blocks):
         instructions = _instructions(code)
         if not instructions:
             raise FirmsightError(f"block {number} has no instructions.")
         if instructions not in placed:
-            *addresses, end = accumulate(map(_likely_size, instructions), initial=end)
-            placed[instructions] = Block(instructions, tuple(addresses), end)
+            block = _block_at(address, instructions)
+            placed[instructions] = block
+            address = block.end
         path.append(placed[instructions])
     return path
 
 
+def _block_at(address: int, instructions: tuple[Instruction, ...]) -> Block:
+    addresses = []
+    for instruction in instructions:
+        addresses.append(address)
+        address += _likely_size(instruction)
+    return Block(instructions, tuple(addresses), address)
+
+
 def _likely_size(instruction: Instruction) -> int:
     """Text does not always tell. Most that an assembler makes 16 bits set the flags, or are among a few operations."""
-    if instruction.text.split()[0].endswith(".w") or any(isinstance(each, Shift) for each in instruction.operands):
+    mnemonic = instruction.text.split()[0]
+    if mnemonic.endswith(".w") or any(isinstance(each, Shift) for each in instruction.operands):
         return 4
-    return 2 if instruction.sets_flags or _SHORT.fullmatch(instruction.operation) else 4
+    if instruction.sets_flags or _SHORT.fullmatch(instruction.operation):
+        return 2
+    return 4
 
 
 def _instructions(code: Code) -> tuple[Instruction, ...]:
     if isinstance(code, bytes | bytearray):
-        decoded = list(decode(bytes(code), 0))
-        if sum(size for _, size, _ in decoded) != len(code):
-            raise FirmsightError(f"the block {code.hex()} ends in the middle of an instruction.")
-        return tuple(instruction for _, _, instruction in decoded)
-    text = _COMMENT.sub("", code if isinstance(code, str) else "\n".join(code))
-    lines = (_LABEL.sub("", line).strip() for line in re.split(r"[\n;]", text))
-    return tuple(parse(line) for line in lines if line and (not line.startswith(".") or line.startswith(".inst")))
+        return _decode_block(bytes(code))
+    if isinstance(code, str):
+        return _parse_block(code)
+    return _parse_block("\n".join(code))
+
+
+def _decode_block(code: bytes) -> tuple[Instruction, ...]:
+    decoded = list(decode(code, 0))
+    if sum(size for _, size, _ in decoded) != len(code):
+        raise FirmsightError(f"the block {code.hex()} ends in the middle of an instruction.")
+    return tuple(instruction for _, _, instruction in decoded)
+
+
+def _parse_block(text: str) -> tuple[Instruction, ...]:
+    instructions = []
+    for line in re.split(r"[\n;]", _COMMENT.sub("", text)):
+        statement = _LABEL.sub("", line).strip()
+        is_directive = statement.startswith(".") and not statement.startswith(".inst")
+        if statement and not is_directive:
+            instructions.append(parse(statement))
+    return tuple(instructions)
