@@ -1,10 +1,9 @@
-"""Puts a page together with its scripts, its styles and D3."""
+"""Puts a page together with its scripts and its styles."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from firmsight.report.plain import Table, printable
 from firmsight.report.profile import STALLS
 
 _FOLDER = Path(__file__).parent
-_D3 = "mpld3/js/d3.v5.min.js"
 _SCRIPTS = ("tables.js", "code.js", "flame.js")
 
 
@@ -32,8 +30,7 @@ class Page:
 
 
 def rendered(page: Page) -> str:
-    d3 = Path(str(distribution("mpld3").locate_file(_D3)))  # importing it would bring in Matplotlib
-    scripts = [path.read_text("utf-8") for path in (d3, *(_FOLDER / name for name in _SCRIPTS))]
+    scripts = [path.read_text("utf-8") for path in (_FOLDER / name for name in _SCRIPTS)]
     digests = (base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in scripts)
     tables = [
         vars(each) | {"rows": [list(map(printable, row)) for row in each.rows]} for each in page.tables if each.rows
