@@ -21,7 +21,10 @@ _JOINED = {
     "--param": "--param",
 }
 _DEPENDENCIES = re.compile(r"-M(M?D|[PG]|[FTQJ].*)")
+_DEPENDENCIES_BY_PREPROCESSOR = re.compile(r"-Wp,(?P<flag>-MM?D),(?P<file>.*)")
 _MAKES_NO_CODE = ("-E", "-M", "-MM", "-fsyntax-only", "-emit-llvm", "-###")
+_STOPS_BEFORE_ASSEMBLING = (*_MAKES_NO_CODE, "-S")
+_LANGUAGE_BY_SUFFIX = "none"  # as -x has it
 _FOR_THE_LINKER = re.compile(
     r"-([lLT]|Wl,|Xlinker$|[uze]$|framework$|shared|static|rdynamic|(no-)?pie$|s$|nostartfiles)"
 )
@@ -44,31 +47,41 @@ class CommandLine:
 
     @property
     def linked_program(self) -> Path | None:
-        is_linking = not self.stage and (self.sources or self.others) and {"-shared", "-r"}.isdisjoint(self.words)
-        return Path(self.output or "a.out") if is_linking else None
+        has_inputs = self.sources or self.others
+        makes_library = "-shared" in self.words or "-r" in self.words
+        if self.stage or not has_inputs or makes_library:
+            return None
+        return Path(self.output or "a.out")
 
 
 def parse_command_line(arguments: Sequence[str], folder: Path = Path()) -> CommandLine:
     """`arguments` follow the compiler's name."""
-    command = CommandLine(words=list(_expanded(arguments, folder)))
-    words, language = iter(command.words), "none"
+    command = CommandLine(words=list(_with_response_files_read(arguments, folder)))
+    language = _LANGUAGE_BY_SUFFIX
+    words = iter(command.words)
     for word in words:
-        option = [word, next(words, "")] if _TAKES_A_WORD.fullmatch(word) else [word]
+        option = [word]
+        if _TAKES_A_WORD.fullmatch(word):
+            option.append(next(words, ""))
         if word in _JOINED:
             command.flags.append(f"{_JOINED[word]}={next(words, '')}")
         elif word.startswith("-o"):
-            command.output = "".join(option)[2:]
+            command.output = "".join(option).removeprefix("-o")
         elif word.startswith("-x"):
-            language = "".join(option)[2:]
-        elif word in (*_MAKES_NO_CODE, "-c", "-S"):
-            command.stage = command.stage if command.stage in (*_MAKES_NO_CODE, "-S") else word
+            language = "".join(option).removeprefix("-x")
+        elif word == "-c" or word in _STOPS_BEFORE_ASSEMBLING:
+            if command.stage not in _STOPS_BEFORE_ASSEMBLING:
+                command.stage = word
         elif _DEPENDENCIES.fullmatch(word):
             command.dependency_flags += option
-        elif through_preprocessor := re.fullmatch(r"-Wp,(-MM?D),(.*)", word):
-            command.dependency_flags += [through_preprocessor[1], "-MF", through_preprocessor[2]]
-        elif word.startswith("-") and word != "-":
-            command.flags += [] if _FOR_THE_LINKER.match(word) else option
-        elif word != "-" and (language == "c" or (language == "none" and word.endswith((".c", ".i")))):
+        elif dependencies := _DEPENDENCIES_BY_PREPROCESSOR.fullmatch(word):
+            command.dependency_flags += [dependencies["flag"], "-MF", dependencies["file"]]
+        elif word == "-":  # standard input
+            command.others.append(word)
+        elif word.startswith("-"):
+            if not _FOR_THE_LINKER.match(word):
+                command.flags += option
+        elif _is_c_file(word, language):
             command.sources.append(word)
         else:
             command.others.append(word)
@@ -92,9 +105,20 @@ def words_of(text: str, source: Path) -> list[str]:
         raise FirmsightError(f"{source} has a command with an unclosed quote.") from error
 
 
-def _expanded(arguments: Sequence[str], folder: Path) -> Iterator[str]:
+def _is_c_file(name: str, language: str) -> bool:
+    if language == _LANGUAGE_BY_SUFFIX:
+        return name.endswith((".c", ".i"))
+    return language == "c"
+
+
+def _with_response_files_read(arguments: Sequence[str], folder: Path) -> Iterator[str]:
     for argument in arguments:
-        if argument.startswith("@") and (path := folder / argument[1:]).is_file():
-            yield from words_of(read_file(path, _MOST_RESPONSE_BYTES).decode("utf-8-sig", errors="replace"), path)
+        if not argument.startswith("@"):
+            yield argument
+            continue
+        path = folder / argument.removeprefix("@")
+        if path.is_file():
+            text = read_file(path, _MOST_RESPONSE_BYTES).decode("utf-8-sig", errors="replace")
+            yield from words_of(text, path)
         else:
             yield argument

@@ -26,11 +26,18 @@ _TARGET_OPTIONS = ("-mcpu=", "-march=", "-mfpu=", "-mfloat-abi=")
 _DIAGNOSTIC = re.compile(r"\berror\b|undefined (reference|symbol)|multiple definition|overflowed|will not fit", re.I)
 _INCLUDED = re.compile(r"^\.+ (.+)\n", re.MULTILINE)  # a line of -H
 _ASSEMBLER_INCLUDE = re.compile(rb'\.(?:incbin|include)\s+\\?"([^"\\\n]+)')
+_INCLUDE_GUARD_ADVICE = "Multiple include guards may be useful"  # with which GCC ends the output of -H
+_DIAGNOSTIC_PREFIX = re.compile(r"^\S*\bld(\.lld)?: |(fatal )?error: ", re.I)
 _FILE_FLAG = re.compile(r"^(?:@|-T|-include|-imacros)")
 
 
 class ToolError(FirmsightError):
     """A tool failed. The message has its first complaint."""
+
+    @property
+    def is_missing_header(self) -> bool:
+        """Clang tells it by nothing but its wording."""
+        return "file not found" in str(self)
 
 
 @dataclass(frozen=True)
@@ -71,14 +78,18 @@ def gcc_with_newlib() -> Compiler | None:
 def target_flags(board: Board, flags: Sequence[str]) -> list[str]:
     """The board's core and FPU, unless `flags` name others. Given both, GCC would link the wrong library."""
     chosen = dict(flag.split("=", 1) for flag in flags if flag.startswith(_TARGET_OPTIONS))
-    if "-march" not in chosen and chosen.setdefault("-mcpu", board.core.name) == board.core.name:
-        chosen = ({} if board.fpu == NO_FPU else {"-mfpu": board.fpu, "-mfloat-abi": "hard"}) | chosen
-    return ["-mthumb", *(f"{option}={value}" for option, value in chosen.items())]
+    if "-march" not in chosen:
+        chosen.setdefault("-mcpu", board.core.name)
+        if chosen["-mcpu"] == board.core.name and board.fpu != NO_FPU:
+            chosen = {"-mfpu": board.fpu, "-mfloat-abi": "hard"} | chosen
+    return ["-mthumb", *(f"{name}={value}" for name, value in chosen.items())]
 
 
 def core_named_by(flags: Sequence[str]) -> str | None:
     names = [re.split(r"[=+.]", flag)[1] for flag in flags if flag.startswith("-mcpu=")]
-    return names[-1] if names and names[-1] in CORES else None
+    if names and names[-1] in CORES:
+        return names[-1]
+    return None
 
 
 @cache
@@ -96,7 +107,9 @@ def bundled_headers() -> str:
 
 def as_argument(source: Path) -> str:
     """An absolute path cannot be taken for a flag, whatever the file is called."""
-    return str(source.absolute() if str(source).startswith(("-", "@")) else source)
+    if str(source).startswith(("-", "@")):
+        return str(source.absolute())
+    return str(source)
 
 
 def files_named_by(flags: Sequence[str]) -> Iterator[Path]:
@@ -108,12 +121,15 @@ def files_named_by(flags: Sequence[str]) -> Iterator[Path]:
 
 @cache
 def ask(*command: str) -> str:
+    """The answer to a query such as --version, which is the same each time."""
     return run(command, f"running {command[0]}").strip()
 
 
 def run(command: Sequence[str | Path], doing: str, folder: Path | None = None) -> str:
     """Return the command's output, or raise the first error that it printed."""
-    return _succeeded(_started(command, doing, folder), doing).stdout
+    result = _run_unchecked(command, doing, folder)
+    _require_success(result, doing)
+    return result.stdout
 
 
 def run_compiler(command: Sequence[str | Path], source: Path, folder: Path | None = None) -> str:
@@ -121,27 +137,28 @@ def run_compiler(command: Sequence[str | Path], source: Path, folder: Path | Non
     doing = f"compiling {source}"
     here = folder or Path()
     note_inputs(_assembler_inputs(command, source, here))
+    result = _run_unchecked([*command, "-H"], doing, folder)
     forced = [word for flag, word in pairwise(command) if flag in ("-include", "-imacros")]
-    result = _started([*command, "-H"], doing, folder)
-    note_inputs(here / name for name in (*forced, *_INCLUDED.findall(result.stderr)))
-    result.stderr = _INCLUDED.sub("", result.stderr).partition("Multiple include guards may be useful")[0]
-    return _succeeded(result, doing).stdout
+    included = _INCLUDED.findall(result.stderr)
+    note_inputs(here / name for name in (*forced, *included))
+    diagnostics = _INCLUDED.sub("", result.stderr)
+    result.stderr = diagnostics.partition(_INCLUDE_GUARD_ADVICE)[0]
+    _require_success(result, doing)
+    return result.stdout
 
 
 def _assembler_inputs(command: Sequence[str | Path], source: Path, here: Path) -> Iterator[Path]:
     """-H lists only what the preprocessor reads."""
-    searched = [here, *(here / word[2:] for word in map(str, command) if word.startswith("-I"))]
+    searched = [here]
+    searched += [here / word.removeprefix("-I") for word in map(str, command) if word.startswith("-I")]
     searched += [here / word for flag, word in pairwise(command) if flag == "-I"]
     with suppress(OSError):
         for name in _ASSEMBLER_INCLUDE.findall((here / source).read_bytes()):
-            yield from (each / name.decode(errors="replace") for each in searched)
+            for folder in searched:
+                yield folder / name.decode(errors="replace")
 
 
-def run_for_warnings(command: Sequence[str | Path], doing: str) -> str:
-    return _succeeded(_started(command, doing, None), doing).stderr
-
-
-def _started(command: Sequence[str | Path], doing: str, folder: Path | None) -> subprocess.CompletedProcess[str]:
+def _run_unchecked(command: Sequence[str | Path], doing: str, folder: Path | None) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command, capture_output=True, encoding="utf-8", errors="replace", stdin=subprocess.DEVNULL, cwd=folder
@@ -150,10 +167,10 @@ def _started(command: Sequence[str | Path], doing: str, folder: Path | None) -> 
         raise FirmsightError(f"{doing} failed: {error.strerror}.") from error
 
 
-def _succeeded(result: subprocess.CompletedProcess[str], doing: str) -> subprocess.CompletedProcess[str]:
-    if result.returncode:
-        lines = result.stderr.splitlines() or [f"exit code {result.returncode}"]
-        first = next((line for line in lines if _DIAGNOSTIC.search(line)), lines[0])
-        cause = re.sub(r"^\S*\bld(\.lld)?: |(fatal )?error: ", "", first.strip(), flags=re.I)
-        raise ToolError(f"{doing} failed: {cause}")
-    return result
+def _require_success(result: subprocess.CompletedProcess[str], doing: str) -> None:
+    if result.returncode == 0:
+        return
+    lines = result.stderr.splitlines() or [f"exit code {result.returncode}"]
+    errors = [line for line in lines if _DIAGNOSTIC.search(line)] or lines
+    cause = _DIAGNOSTIC_PREFIX.sub("", errors[0].strip())
+    raise ToolError(f"{doing} failed: {cause}")

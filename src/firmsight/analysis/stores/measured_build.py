@@ -68,5 +68,5 @@ def _build_tagged(project: Project, predictor: Predictor, name: str, named: Name
         image = Path(scratch) / "program.elf"
         level = list(project.levels)[-1]  # assembly is built with it, and the report names it
         flags = [level, *processor, *project.flags]
-        assumptions = build(inputs, image, project.board, find_compiler(BUNDLED), flags, named=named)
+        assumptions = build(inputs, image, project.board, find_compiler(BUNDLED), flags, named=named).assumptions
         return Built(load_elf(image, name), assumptions, entries, tags)
