@@ -6,22 +6,26 @@ from firmsight.boards.board import Board
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import page, table
 
+_HEADINGS = ("MHz", "board", "core", "checked on silicon against")
+_ADVICE = "To make your own: firmsight boards NAME -o my.toml, edit it, and pass --board my.toml."
+
 
 def boards_text(boards: Sequence[Board]) -> str:
-    rows = [(f"{each.clock_mhz:g}", each.name, each.core.name, each.checked_against or "nothing") for each in boards]
-    advice = "To make your own: firmsight boards NAME -o my.toml, edit it, and pass --board my.toml."
-    return page(table(("MHz", "board", "core", "checked on silicon against"), rows, names=3), [advice])
+    rows = []
+    for board in boards:
+        rows.append((f"{board.clock_mhz:g}", board.name, board.core.name, board.checked_against or "nothing"))
+    return page(table(_HEADINGS, rows, names=3), [_ADVICE])
 
 
 def boards_json(boards: Sequence[Board]) -> str:
-    listed = [
-        {
-            "name": each.name,
-            "core": each.core.name,
-            "fpu": each.fpu,
-            "clock_mhz": each.clock_mhz,
-            "checked_against": each.checked_against or None,
-        }
-        for each in boards
-    ]
-    return as_json("firmsight.boards/1", {"boards": listed})
+    return as_json("firmsight.boards/1", {"boards": [_fields(board) for board in boards]})
+
+
+def _fields(board: Board) -> dict[str, object]:
+    return {
+        "name": board.name,
+        "core": board.core.name,
+        "fpu": board.fpu,
+        "clock_mhz": board.clock_mhz,
+        "checked_against": board.checked_against or None,
+    }

@@ -9,21 +9,25 @@ from typing import TYPE_CHECKING
 from firmsight.report.plain import counted, page, printable, table
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from firmsight.analysis.check.accuracy import Check
 
-_ARM = 10  # characters on each side of zero
+_LONGEST_BAR = 10  # characters on each side of zero
 _LEAST_SCALE = 0.05
+_LONGEST_LABEL = 40
+_DOT_AREA = 16
 
 
 def check_text(check: Check) -> str:
     scale = max(check.worst_error, _LEAST_SCALE)
-    rows = [
-        (f"{row.measured:,.0f}", f"{row.predicted:,}", f"{row.error:+z.1%}", _bar(row.error / scale), name)
-        for row in check.rows
-        for name in [f"{row.program} {row.call or ''}"]
-    ]
-    axis = f"{-scale:<+{_ARM}.0%}0{scale:>+{_ARM}.0%}"
-    return page([_title(check)], table(("measured", "predicted", "error", axis, "program"), rows, 2), [_summary(check)])
+    rows = []
+    for row in check.rows:
+        name = f"{row.program} {row.call or ''}"
+        rows.append((f"{row.measured:,.0f}", f"{row.predicted:,}", f"{row.error:+z.1%}", _bar(row.error / scale), name))
+    axis = f"{-scale:+.0%}".ljust(_LONGEST_BAR) + "0" + f"{scale:+.0%}".rjust(_LONGEST_BAR)
+    headings = ("measured", "predicted", "error", axis, "program")
+    return page([_title(check)], table(headings, rows, names=2), [_summary(check)])
 
 
 def check_plot(check: Check, file_type: str) -> bytes:
@@ -31,26 +35,36 @@ def check_plot(check: Check, file_type: str) -> bytes:
 
     figure = Figure((10, 4.4), dpi=120, layout="constrained")
     figure.suptitle(f"{_title(check)}\n{_summary(check)}", parse_math=False, wrap=True)
-    cycles, errors = figure.subplots(1, 2)
-    measured = [row.measured for row in check.rows]
-    cycles.axline((1, 1), (10, 10), color="grey", linewidth=1)
-    cycles.scatter(measured, [max(row.predicted, 1) for row in check.rows], 16)
-    limits = min(measured) / 2, max(measured) * 2
-    cycles.set(xscale="log", yscale="log", xlim=limits, xlabel="measured cycles", ylabel="predicted cycles")
-    cycles.set_ylim(
-        min(limits[0], *(max(row.predicted, 1) / 2 for row in check.rows)), limits[1] * (1 + check.worst_error)
-    )
-    cycles.tick_params(which="minor", labelbottom=False, labelleft=False)
-    errors.axhline(0, color="grey", linewidth=1)
-    rates = [row.measured / max(row.instructions, 1) for row in check.rows]
-    errors.scatter(rates, [100 * row.error for row in check.rows], 16)
-    rate, worst = max(zip(rates, check.rows, strict=True), key=lambda each: abs(each[1].error))
-    label, side = printable(worst.call or worst.program)[-40:], "right" if rate > median(rates) else "left"
-    errors.annotate(f"  {label}  ", (rate, 100 * worst.error), ha=side, va="center", fontsize=8, parse_math=False)
-    errors.set(xlabel="measured cycles per instruction", ylabel="error (%)")
+    left, right = figure.subplots(1, 2)
+    _plot_cycles(left, check)
+    _plot_errors(right, check)
     content = io.BytesIO()
     figure.savefig(content, format=file_type)
     return content.getvalue()
+
+
+def _plot_cycles(axes: Axes, check: Check) -> None:
+    measured = [row.measured for row in check.rows]
+    predicted = [max(row.predicted, 1) for row in check.rows]
+    axes.axline((1, 1), (10, 10), color="grey", linewidth=1)
+    axes.scatter(measured, predicted, _DOT_AREA)
+    low = min(measured) / 2
+    high = max(measured) * 2
+    axes.set(xscale="log", yscale="log", xlim=(low, high), xlabel="measured cycles", ylabel="predicted cycles")
+    axes.set_ylim(min(low, min(predicted) / 2), high * (1 + check.worst_error))
+    axes.tick_params(which="minor", labelbottom=False, labelleft=False)
+
+
+def _plot_errors(axes: Axes, check: Check) -> None:
+    cpis = [row.measured / max(row.instructions, 1) for row in check.rows]
+    axes.axhline(0, color="grey", linewidth=1)
+    axes.scatter(cpis, [100 * row.error for row in check.rows], _DOT_AREA)
+    worst = max(check.rows, key=lambda row: abs(row.error))
+    cpi = cpis[check.rows.index(worst)]
+    label = printable(worst.call or worst.program)[-_LONGEST_LABEL:]
+    side = "right" if cpi > median(cpis) else "left"
+    axes.annotate(f"  {label}  ", (cpi, 100 * worst.error), ha=side, va="center", fontsize=8, parse_math=False)
+    axes.set(xlabel="measured cycles per instruction", ylabel="error (%)")
 
 
 def _title(check: Check) -> str:
@@ -63,5 +77,7 @@ def _summary(check: Check) -> str:
 
 
 def _bar(share: float) -> str:
-    length = round(abs(share) * _ARM)
-    return f"{'#' * length * (share < 0):>{_ARM}}|{'#' * length * (share > 0)}"
+    bar = "#" * round(abs(share) * _LONGEST_BAR)
+    if share < 0:
+        return bar.rjust(_LONGEST_BAR) + "|"
+    return " " * _LONGEST_BAR + "|" + bar

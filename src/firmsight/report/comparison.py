@@ -1,17 +1,19 @@
 """Several boards side by side."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from firmsight.analysis.profile.comparison import Comparison
 from firmsight.analysis.profile.result import Profile
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import as_csv, duration, page, printable, table
-from firmsight.report.profile import profile_fields
-from firmsight.report.trust import checked_note
+from firmsight.report.profile import checked_note, profile_fields
+from firmsight.timing.selection import PIPELINE
 
-_HEADINGS = ("cycles", "MHz", "time", "relative", "load", "instructions", "CPI", "unchecked", "board", "program", "")
-_COLUMNS = (
+_FIGURE_HEADINGS = ("cycles", "MHz", "time", "relative", "load", "instructions", "CPI", "unchecked")
+_NAME_HEADINGS = ("board", "program", "")
+_CSV_COLUMNS = (
     "board",
     "program",
     "model",
@@ -30,36 +32,60 @@ def comparison_text(comparison: Comparison) -> str:
     profiles = comparison.profiles
     fastest = min((each.seconds for each in profiles if not each.partial), default=0)
     rows = [_row(each, fastest) for each in profiles]
-    rows += [(*["-"] * _HEADINGS.index("board"), each.board, "", "could not be run") for each in comparison.failures]
-    assumed = Counter(line for each in profiles for line in each.assumptions)
-    notes = [_KEY, *(line for line, count in assumed.items() if count >= len(profiles))]
-    for each in profiles:
-        notes.append(checked_note(each.board, each.checked_against))
-        notes += [f"  {line}" for line in each.assumptions if assumed[line] < len(profiles)]
-    return page(table(_HEADINGS, rows, names=3), map(printable, notes))
+    no_figures = ["-"] * len(_FIGURE_HEADINGS)
+    for failure in comparison.failures:
+        rows.append((*no_figures, failure.board, "", "could not be run"))
+    lines = table(_FIGURE_HEADINGS + _NAME_HEADINGS, rows, names=len(_NAME_HEADINGS))
+    return page(lines, map(printable, _notes(profiles)))
 
 
 def comparison_json(comparison: Comparison) -> str:
-    profiles, failures = map(profile_fields, comparison.profiles), map(asdict, comparison.failures)
-    return as_json("firmsight.comparison/1", {"profiles": list(profiles), "failures": list(failures)})
+    fields = {
+        "profiles": [profile_fields(profile) for profile in comparison.profiles],
+        "failures": [asdict(failure) for failure in comparison.failures],
+    }
+    return as_json("firmsight.comparison/1", fields)
 
 
 def comparison_csv(comparison: Comparison) -> str:
-    return as_csv(_COLUMNS, ([vars(each)[name] for name in _COLUMNS] for each in comparison.profiles))
+    rows = []
+    for profile in comparison.profiles:
+        rows.append([getattr(profile, name) for name in _CSV_COLUMNS])
+    return as_csv(_CSV_COLUMNS, rows)
 
 
 def _row(profile: Profile, fastest: float) -> tuple[str, ...]:
-    remarks = [f"PARTIAL ({profile.stop})" * profile.partial, f"{profile.model} model" * (profile.model != "pipeline")]
+    relative = "-"
+    if fastest and not profile.partial:
+        relative = f"{profile.seconds / fastest:.2f}x"
+    remarks = []
+    if profile.partial:
+        remarks.append(f"PARTIAL ({profile.stop})")
+    if profile.model != PIPELINE:
+        remarks.append(f"{profile.model} model")
     return (
         f"{profile.cycles:,}",
         f"{profile.clock_mhz:g}",
         duration(profile.seconds),
-        f"{profile.seconds / fastest:.2f}x" if fastest and not profile.partial else "-",
+        relative,
         f"{100 * (profile.cpu_load or 0):.3g}%",
         f"{profile.instructions:,}",
         f"{profile.cpi:.2f}",
         f"{profile.unchecked_share:.0%}",
         profile.board,
         profile.program,
-        ", ".join(filter(None, remarks)),
+        ", ".join(remarks),
     )
+
+
+def _notes(profiles: Sequence[Profile]) -> Iterator[str]:
+    """What all runs assume is said once, and the rest under each board."""
+    counts = Counter(line for profile in profiles for line in profile.assumptions)
+    common = [line for line, count in counts.items() if count >= len(profiles)]
+    yield _KEY
+    yield from common
+    for profile in profiles:
+        yield checked_note(profile.board, profile.checked_against)
+        for line in profile.assumptions:
+            if line not in common:
+                yield f"  {line}"

@@ -1,30 +1,36 @@
 """The difference between two profiles, as text and as Markdown."""
 
-from firmsight.analysis.gates.diff import Diff
-from firmsight.report.markdown import code, markdown_table
-from firmsight.report.plain import Table, page, printable
+from firmsight.analysis.gates.diff import Diff, FunctionChange, HandlerChange
+from firmsight.report.plain import Table, markdown_code, page, printable
 
-_HEADINGS = ("old self", "new self", "change", "", "with callees", "calls", "function")
+_FUNCTION_HEADINGS = ("old self", "new self", "change", "", "with callees", "calls", "function")
 _HANDLER_HEADINGS = ("old longest", "new longest", "change", "lost", "", "exception", "handler")
 _UNCHANGED = "No function changed."
 
 
 def diff_text(diff: Diff, top: int) -> str:
-    title = printable(f"{diff.old} -> {diff.new}")
-    functions = _functions(diff).lines(top) or [_UNCHANGED]
-    return page([title, _total(diff), *_verdict(diff)], _handlers(diff).lines(top), functions)
+    summary = [printable(f"{diff.old} -> {diff.new}"), _total(diff)]
+    if verdict := _verdict(diff):
+        summary.append(verdict)
+    functions = _function_table(diff).lines(top) or [_UNCHANGED]
+    return page(summary, _handler_table(diff).lines(top), functions)
 
 
 def diff_markdown(diff: Diff, top: int) -> str:
     """For a pull request, where standard error is not seen."""
-    notes = [f"- **Warning:** {code(each)}" for each in filter(None, [diff.error, *diff.warnings])]
-    verdict = [f"**{each}**" if diff.over_budget else each for each in _verdict(diff)]
-    functions = markdown_table(_functions(diff), top) or [_UNCHANGED]
-    return page([f"### {_total(diff)}"], verdict, notes, markdown_table(_handlers(diff), 0), functions)
+    verdict = _verdict(diff)
+    if verdict and diff.over_budget:
+        verdict = f"**{verdict}**"
+    warnings = [f"- **Warning:** {markdown_code(each)}" for each in (diff.error, *diff.warnings) if each]
+    handlers = _handler_table(diff).markdown_lines()
+    functions = _function_table(diff).markdown_lines(top) or [_UNCHANGED]
+    return page([f"### {_total(diff)}"], [verdict], warnings, handlers, functions)
 
 
 def excesses(diff: Diff) -> list[str]:
-    found = [_total(diff)] if diff.total_over_budget else []
+    found = []
+    if diff.total_over_budget:
+        found.append(_total(diff))
     for each in diff.handlers:
         if each.is_too_slow:
             found.append(
@@ -36,42 +42,68 @@ def excesses(diff: Diff) -> list[str]:
 
 
 def _total(diff: Diff) -> str:
-    share = "" if diff.change is None else f", {diff.change:+.2%}"
+    change = f"{diff.new_cycles - diff.old_cycles:+,}"
+    if diff.change is not None:
+        change += f", {diff.change:+.2%}"
     unit = "busy cycles" if diff.leaves_out_idle else "cycles"
-    return f"{diff.old_cycles:,} -> {diff.new_cycles:,} {unit} ({diff.new_cycles - diff.old_cycles:+,}{share})"
+    return f"{diff.old_cycles:,} -> {diff.new_cycles:,} {unit} ({change})"
 
 
 def _allowed(diff: Diff) -> str:
     return f"{100 * (diff.max_increase or 0):+g}%"
 
 
-def _verdict(diff: Diff) -> list[str]:
+def _verdict(diff: Diff) -> str:
+    """Empty if there is none to give."""
     if diff.max_increase is None or diff.error:
-        return []
-    if diff.over_budget and not diff.total_over_budget:
-        return [f"The total is within the limit of {_allowed(diff)}, and a handler is over it."]
-    return [f"{'Over' if diff.over_budget else 'Within'} the limit of {_allowed(diff)}."]
+        return ""
+    if not diff.over_budget:
+        return f"Within the limit of {_allowed(diff)}."
+    if diff.total_over_budget:
+        return f"Over the limit of {_allowed(diff)}."
+    return f"The total is within the limit of {_allowed(diff)}, and a handler is over it."
 
 
-def _handlers(diff: Diff) -> Table:
-    rows = []
-    for each in diff.handlers:
-        old = each.old_max_cycles
-        new = each.new_max_cycles
-        longest = ["-" if cycles is None else f"{cycles:,}" for cycles in (old, new)]
-        share = f"{new / old - 1:+.1%}" if old and new else "-"
-        lost = f"{each.old_lost:,} -> {each.new_lost:,}" if each.old_lost != each.new_lost else f"{each.new_lost:,}"
-        mark = "OVER" if each.is_too_slow or each.loses_more else ""
-        rows.append((*longest, share, lost, mark, each.exception, each.name))
-    return Table("Handlers", _HANDLER_HEADINGS, rows, 2, is_whole=True)
+def _handler_table(diff: Diff) -> Table:
+    rows = [_handler_row(each) for each in diff.handlers]
+    return Table("Handlers", _HANDLER_HEADINGS, rows, names=2, is_whole=True)
 
 
-def _functions(diff: Diff) -> Table:
-    rows = []
-    for each in diff.functions:
-        old, new = each.old_self_cycles, each.new_self_cycles
-        share = f"{new / old - 1:+.1%}" if old and each.status == "changed" else each.status
-        calls = f"{each.old_calls:,} -> " * (each.old_calls != each.new_calls) + f"{each.new_calls:,}"
-        total = f"{each.new_cycles - each.old_cycles:+,}"
-        rows.append((f"{old:,}", f"{new:,}", f"{new - old:+,}", share, total, calls, each.name))
-    return Table("Functions", _HEADINGS, rows)
+def _handler_row(handler: HandlerChange) -> tuple[str, ...]:
+    old = handler.old_max_cycles
+    new = handler.new_max_cycles
+    change = "-"
+    if old and new:
+        change = f"{new / old - 1:+.1%}"
+    lost = _old_and_new(handler.old_lost, handler.new_lost)
+    mark = ""
+    if handler.is_too_slow or handler.loses_more:
+        mark = "OVER"
+    return _or_dash(old), _or_dash(new), change, lost, mark, handler.exception, handler.name
+
+
+def _function_table(diff: Diff) -> Table:
+    return Table("Functions", _FUNCTION_HEADINGS, [_function_row(each) for each in diff.functions])
+
+
+def _function_row(function: FunctionChange) -> tuple[str, ...]:
+    old = function.old_self_cycles
+    new = function.new_self_cycles
+    change: str = function.status
+    if old and function.status == "changed":
+        change = f"{new / old - 1:+.1%}"
+    with_callees = f"{function.new_cycles - function.old_cycles:+,}"
+    calls = _old_and_new(function.old_calls, function.new_calls)
+    return f"{old:,}", f"{new:,}", f"{new - old:+,}", change, with_callees, calls, function.name
+
+
+def _old_and_new(old: int, new: int) -> str:
+    if old == new:
+        return f"{new:,}"
+    return f"{old:,} -> {new:,}"
+
+
+def _or_dash(cycles: int | None) -> str:
+    if cycles is None:
+        return "-"
+    return f"{cycles:,}"

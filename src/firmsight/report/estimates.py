@@ -1,25 +1,28 @@
 """Estimates of blocks and loops as text, JSON and CSV."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 
 from firmsight.analysis.static.estimates import BlockEstimate, Estimates, LoopEstimate
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import Table, as_csv, page, place, printable, table
-from firmsight.report.trust import checked_note
+from firmsight.report.profile import checked_note
+from firmsight.timing.learned.card import CATREEN, LEARNED
 
 _LONGEST_BAR = 16
+_BAR_PER_CYCLE = 2
+_BY_HAND = "That check is of the pipeline model. For hand-written assembly, use --model pipeline."
 _WITH_NO_RUN = (
     "With no run, a block is typically 17 to 20% off on the M7 and 1 to 4% on the M4, against simulated runs."
 )
 
 
 def estimates_text(estimates: Estimates, top: int) -> str:
-    return page(
-        [estimates_title(estimates)],
-        *(each.lines(top) for each in estimates_tables(estimates)),
-        *(_explanation(each) for each in estimates.blocks[: top or None] if each.attributions),
-        [*trust_in_estimates(estimates), *map(printable, estimates.assumptions)],
-    )
+    tables = [each.lines(top) for each in estimates_tables(estimates)]
+    shown = estimates.blocks[: top or None]
+    explanations = [_explanation(block) for block in shown if block.attributions]
+    notes = [*trust_in_estimates(estimates), *map(printable, estimates.assumptions)]
+    return page([estimates_title(estimates)], *tables, *explanations, notes)
 
 
 def estimates_json(estimates: Estimates) -> str:
@@ -28,8 +31,11 @@ def estimates_json(estimates: Estimates) -> str:
 
 def estimates_csv(estimates: Estimates) -> str:
     names = [each.name for each in fields(BlockEstimate) if each.name != "attributions"]
-    rows = (vars(each) | {"address": f"{each.address:#010x}"} for each in estimates.blocks)
-    return as_csv(names, ([row[name] for name in names] for row in rows))
+    rows = []
+    for block in estimates.blocks:
+        cells = vars(block) | {"address": f"{block.address:#010x}"}
+        rows.append([cells[name] for name in names])
+    return as_csv(names, rows)
 
 
 def estimates_title(estimates: Estimates) -> str:
@@ -37,39 +43,62 @@ def estimates_title(estimates: Estimates) -> str:
 
 
 def trust_in_estimates(estimates: Estimates) -> list[str]:
-    by_hand = "That check is of the pipeline model. For hand-written assembly, use --model pipeline."
-    is_shipped = estimates.model in ("learned", "catreen")
-    return [checked_note(estimates.board, estimates.checked_against), *[by_hand] * is_shipped, _WITH_NO_RUN]
+    lines = [checked_note(estimates.board, estimates.checked_against)]
+    if estimates.model in (LEARNED, CATREEN):
+        lines.append(_BY_HAND)
+    lines.append(_WITH_NO_RUN)
+    return lines
 
 
 def estimates_tables(estimates: Estimates) -> list[Table]:
-    def where(each: BlockEstimate | LoopEstimate) -> tuple[str, str, str]:
-        return f"{each.address:#010x}", each.function, place(each.file, each.line)
+    return [_loop_table(estimates.loops), _block_table(estimates.blocks)]
 
-    def spread(each: BlockEstimate | LoopEstimate) -> str:
-        return f"{each.min_cycles:.1f}-{each.max_cycles:.1f}"
 
-    def interval(each: BlockEstimate) -> list[str]:
-        return [] if each.low_cycles is None else [f"{each.low_cycles:g} to {each.high_cycles:g}"]
+def iteration_cost(loop: LoopEstimate) -> str:
+    cost = f"{loop.cycles_per_iteration:.1f}"
+    if loop.has_calls:
+        cost += " + calls"
+    return cost
 
-    blocks = [
-        (f"{each.cycles:.1f}", spread(each), *interval(each), str(each.instructions), *where(each))
-        for each in estimates.blocks
-    ]
-    figures = ("cycles", "over contexts", *["90% interval"] * len(interval(estimates.blocks[0])), "instructions")
-    loops = [
-        (f"{each.cycles_per_iteration:.1f}{' + calls' * each.has_calls}", spread(each), str(each.depth), *where(each))
-        for each in estimates.loops
-    ]
-    return [
-        Table("Loops", ("cycles/iteration", "over paths", "depth", "loop", "function", "line"), loops, names=3),
-        Table("Blocks", (*figures, "block", "function", "line"), blocks, names=3),
-    ]
+
+def _loop_table(loops: Sequence[LoopEstimate]) -> Table:
+    headings = ("cycles/iteration", "over paths", "depth", "loop", "function", "line")
+    rows = [(iteration_cost(loop), _spread(loop), str(loop.depth), *_where(loop)) for loop in loops]
+    return Table("Loops", headings, rows, names=3)
+
+
+def _block_table(blocks: Sequence[BlockEstimate]) -> Table:
+    has_intervals = blocks[0].low_cycles is not None
+    headings = ["cycles", "over contexts"]
+    if has_intervals:
+        headings.append("90% interval")
+    headings += ["instructions", "block", "function", "line"]
+    rows = []
+    for block in blocks:
+        figures = [f"{block.cycles:.1f}", _spread(block)]
+        if has_intervals:
+            figures.append(f"{block.low_cycles:g} to {block.high_cycles:g}")
+        rows.append((*figures, str(block.instructions), *_where(block)))
+    return Table("Blocks", headings, rows, names=3)
+
+
+def _where(estimate: BlockEstimate | LoopEstimate) -> tuple[str, str, str]:
+    return f"{estimate.address:#010x}", estimate.function, place(estimate.file, estimate.line)
+
+
+def _spread(estimate: BlockEstimate | LoopEstimate) -> str:
+    return f"{estimate.min_cycles:.1f}-{estimate.max_cycles:.1f}"
 
 
 def _explanation(block: BlockEstimate) -> list[str]:
-    shares = [(block.context_cycles or 0, "", "(what ran before it)")]
-    shares += [(each.cycles, f"{each.address:#010x}", each.text) for each in block.attributions or ()]
-    rows = [(f"{cycles:z.1f}", "#" * min(round(2 * cycles), _LONGEST_BAR), *rest) for cycles, *rest in shares]
-    title = f"{block.function} {place(block.file, block.line)}".rstrip()
-    return [printable(f"{title}: {block.cycles:.1f} cycles"), *table(("cycles", "", "address", "instruction"), rows, 3)]
+    rows = [_share_row(block.context_cycles or 0, "", "(what ran before it)")]
+    for share in block.attributions or ():
+        rows.append(_share_row(share.cycles, f"{share.address:#010x}", share.text))
+    where = f"{block.function} {place(block.file, block.line)}".rstrip()
+    title = printable(f"{where}: {block.cycles:.1f} cycles")
+    return [title, *table(("cycles", "", "address", "instruction"), rows, names=3)]
+
+
+def _share_row(cycles: float, address: str, text: str) -> tuple[str, ...]:
+    bar = "#" * min(round(_BAR_PER_CYCLE * cycles), _LONGEST_BAR)
+    return f"{cycles:z.1f}", bar, address, text

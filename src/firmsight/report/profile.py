@@ -1,18 +1,19 @@
-"""A profile as text, JSON and CSV."""
+"""A profile as text, JSON and CSV, and how far its cycles can be trusted."""
 
 import math
 from dataclasses import asdict, astuple, fields
 from typing import Any
 
 from firmsight.analysis.profile.result import PROFILE_FORMAT, TRACE, Profile
-from firmsight.machine.outcome import Reached
+from firmsight.machine.outcome import Reached, Stop
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import Table, as_csv, counted, duration, page, place, printable
-from firmsight.report.trust import OBSERVED, trust_in_run
 from firmsight.run.profiler.costs import FunctionCost, HandlerCost
+from firmsight.timing.selection import PIPELINE
 
 _CALLERS_SHOWN = 5
 _PER_CALL = ("least", "mean", "greatest")
+_OBSERVED = "The greatest call and the peak stack are what this run saw. They are not bounds."
 STALLS = {
     "dependency": "waiting for an ALU result",
     "load_use": "waiting for a loaded value",
@@ -36,8 +37,9 @@ STALLS = {
 
 
 def profile_text(profile: Profile, top: int) -> str:
-    tables = (each.lines(top) for each in profile_tables(profile))
-    return page(profile_summary(profile), *tables, [*trust_in_run(profile), *profile_notes(profile)])
+    tables = [each.lines(top) for each in profile_tables(profile)]
+    notes = [*trust_in_run(profile), *profile_notes(profile)]
+    return page(profile_summary(profile), *tables, notes)
 
 
 def profile_json(profile: Profile) -> str:
@@ -45,85 +47,129 @@ def profile_json(profile: Profile) -> str:
 
 
 def profile_fields(profile: Profile) -> dict[str, Any]:
-    is_finite = profile.float_result is None or math.isfinite(profile.float_result)  # JSON has no NaN or infinity
-    return asdict(profile) | ({} if is_finite else {"float_result": None})
+    values = asdict(profile)
+    if profile.float_result is not None and not math.isfinite(profile.float_result):
+        values["float_result"] = None  # JSON has no NaN or infinity
+    return values
 
 
 def profile_csv(profile: Profile) -> str:
-    return as_csv([each.name for each in fields(FunctionCost)], map(astuple, profile.functions))
-
-
-def profile_tables(profile: Profile) -> list[Table]:
-    def share(cycles: int) -> str:
-        return f"{cycles / max(profile.cycles, 1):.1%}"
-
-    functions = [
-        (
-            f"{each.self_cycles:,}",
-            share(each.self_cycles),
-            f"{each.cycles:,}",
-            f"{each.calls:,}",
-            *_per_call(each),
-            each.name,
-        )
-        for each in profile.functions
-    ]
-    handlers = [
-        (f"{each.cycles:,}", share(each.cycles), f"{each.calls:,}", *_per_call(each), each.exception, each.name)
-        for each in profile.handlers
-    ]
-    tasks = [
-        (f"{each.cycles:,}", share(each.cycles), _or_dash(each.peak_stack_bytes), each.name) for each in profile.tasks
-    ]
-    lines = [(f"{each.cycles:,}", share(each.cycles), place(each.file, each.line)) for each in profile.lines]
-    stalls = [(f"{each.cycles:,}", share(each.cycles), STALLS[each.cause]) for each in profile.stalls]
-    return [
-        Table("Functions", ("self", "share", "total", "calls", *_PER_CALL, "function"), functions),
-        Table("Handlers", ("cycles", "share", "calls", *_PER_CALL, "exception", "handler"), handlers, 2, is_whole=True),
-        Table("Tasks", ("cycles", "share", "stack bytes", "task"), tasks),
-        Table("Lines", ("cycles", "share", "line"), lines),
-        Table("Stalls", ("cycles", "share", "stall"), stalls, is_whole=True),
-    ]
+    headings = [each.name for each in fields(FunctionCost)]
+    return as_csv(headings, map(astuple, profile.functions))
 
 
 def profile_summary(profile: Profile) -> list[str]:
-    where = printable(" < ".join(profile.call_stack[:_CALLERS_SHOWN]))
-    if profile.partial:
-        ending = f"PARTIAL: stopped early ({profile.stop}); these figures cover only what ran"
-    elif profile.model == TRACE:
-        ending = "to the end of the trace"
-    elif profile.stop == "exited":
-        ending = f"exited with code {profile.result}"
-    elif profile.reached == Reached.MAIN_LOOP:
-        ending = f"in its main loop, it seems: no new code ran for long. Stopped in {where}; --for sets the time"
-    elif profile.reached == Reached.SPAN:
-        ending = f"reached --for in {where}"
-    elif profile.stop == "until":
-        ending = "reached --until"
-    elif profile.float_result is None:
-        ending = f"returned r0 = {profile.result} ({profile.result:#x})"
-    else:
-        ending = f"returned {profile.float_result:.9g}"
-    asleep = f" and {profile.sleep_cycles:,} asleep" * bool(profile.sleep_cycles)
-    has_load = profile.cpu_load is not None and (profile.handlers or profile.sleep_cycles)
-    load = f", CPU load {100 * (profile.cpu_load or 0):.3g}%" * bool(has_load)
-    stack = "" if profile.peak_stack_bytes is None else f", peak stack {profile.peak_stack_bytes:,} bytes"
+    cycles = counted(profile.cycles, "cycle")
+    if profile.sleep_cycles:
+        cycles += f" and {profile.sleep_cycles:,} asleep"
+    work = [counted(profile.instructions, "instruction"), f"CPI {profile.cpi:.2f}"]
+    if profile.cpu_load is not None and (profile.handlers or profile.sleep_cycles):
+        work.append(f"CPU load {100 * profile.cpu_load:.3g}%")
+    if profile.peak_stack_bytes is not None:
+        work.append(f"peak stack {profile.peak_stack_bytes:,} bytes")
     return [
         printable(f"{profile.program}: {profile.call} on {profile.board}, {profile.model} model"),
-        f"{counted(profile.cycles, 'cycle')}{asleep}, {duration(profile.seconds)} at {profile.clock_mhz:g} MHz",
-        f"{counted(profile.instructions, 'instruction')}, CPI {profile.cpi:.2f}{load}{stack}",
-        ending,
+        f"{cycles}, {duration(profile.seconds)} at {profile.clock_mhz:g} MHz",
+        ", ".join(work),
+        _ending(profile),
+    ]
+
+
+def profile_tables(profile: Profile) -> list[Table]:
+    return [
+        _function_table(profile),
+        _handler_table(profile),
+        _task_table(profile),
+        _line_table(profile),
+        _stall_table(profile),
     ]
 
 
 def profile_notes(profile: Profile) -> list[str]:
-    no_lines = ["No source lines: build with -g."] if profile.cycles and not profile.lines else []
-    return [OBSERVED, *no_lines, *map(printable, profile.assumptions)]
+    notes = [_OBSERVED]
+    if profile.cycles and not profile.lines:
+        notes.append("No source lines: build with -g.")
+    notes += map(printable, profile.assumptions)
+    return notes
 
 
-def _per_call(cost: FunctionCost | HandlerCost) -> tuple[str, ...]:
-    return tuple(map(_or_dash, (cost.min_cycles, cost.mean_cycles, cost.max_cycles)))
+def trust_in_run(profile: Profile) -> list[str]:
+    if profile.model == TRACE:
+        return []
+    checked = checked_note(profile.board, profile.checked_against)
+    if profile.model == PIPELINE:
+        return [f"{profile.unchecked_share:.0%} of the cycles rest on rules never checked against silicon.", checked]
+    if profile.model == profile.board:  # a calibrated board's model is part of its claim
+        return [checked]
+    return ["All cycles come from a learned model, which was never checked against silicon."]
+
+
+def checked_note(board: str, checked_against: str | None) -> str:
+    return printable(f"Checked on silicon for {board}: {checked_against or 'nothing'}.")
+
+
+def _ending(profile: Profile) -> str:
+    where = printable(" < ".join(profile.call_stack[:_CALLERS_SHOWN]))
+    if profile.partial:
+        return f"PARTIAL: stopped early ({profile.stop}); these figures cover only what ran"
+    if profile.model == TRACE:
+        return "to the end of the trace"
+    if profile.stop == Stop.EXITED:
+        return f"exited with code {profile.result}"
+    if profile.reached == Reached.MAIN_LOOP:
+        return f"in its main loop, it seems: no new code ran for long. Stopped in {where}; --for sets the time"
+    if profile.reached == Reached.SPAN:
+        return f"reached --for in {where}"
+    if profile.stop == Stop.UNTIL:
+        return "reached --until"
+    if profile.float_result is None:
+        return f"returned r0 = {profile.result} ({profile.result:#x})"
+    return f"returned {profile.float_result:.9g}"
+
+
+def _function_table(profile: Profile) -> Table:
+    rows = []
+    for function in profile.functions:
+        own = _cycles_and_share(function.self_cycles, profile)
+        rows.append((*own, f"{function.cycles:,}", f"{function.calls:,}", *_per_call(function), function.name))
+    return Table("Functions", ("self", "share", "total", "calls", *_PER_CALL, "function"), rows)
+
+
+def _handler_table(profile: Profile) -> Table:
+    rows = []
+    for handler in profile.handlers:
+        cost = _cycles_and_share(handler.cycles, profile)
+        rows.append((*cost, f"{handler.calls:,}", *_per_call(handler), handler.exception, handler.name))
+    headings = ("cycles", "share", "calls", *_PER_CALL, "exception", "handler")
+    return Table("Handlers", headings, rows, names=2, is_whole=True)
+
+
+def _task_table(profile: Profile) -> Table:
+    rows = []
+    for task in profile.tasks:
+        rows.append((*_cycles_and_share(task.cycles, profile), _or_dash(task.peak_stack_bytes), task.name))
+    return Table("Tasks", ("cycles", "share", "stack bytes", "task"), rows)
+
+
+def _line_table(profile: Profile) -> Table:
+    rows = [(*_cycles_and_share(line.cycles, profile), place(line.file, line.line)) for line in profile.lines]
+    return Table("Lines", ("cycles", "share", "line"), rows)
+
+
+def _stall_table(profile: Profile) -> Table:
+    rows = [(*_cycles_and_share(stall.cycles, profile), STALLS[stall.cause]) for stall in profile.stalls]
+    return Table("Stalls", ("cycles", "share", "stall"), rows, is_whole=True)
+
+
+def _cycles_and_share(cycles: int, profile: Profile) -> tuple[str, str]:
+    return f"{cycles:,}", f"{cycles / max(profile.cycles, 1):.1%}"
+
+
+def _per_call(cost: FunctionCost | HandlerCost) -> tuple[str, str, str]:
+    return _or_dash(cost.min_cycles), _or_dash(cost.mean_cycles), _or_dash(cost.max_cycles)
 
 
 def _or_dash(figure: float | None) -> str:
-    return "-" if figure is None else f"{figure:,.0f}"
+    if figure is None:
+        return "-"
+    return f"{figure:,.0f}"

@@ -2,16 +2,29 @@
 
 from firmsight.analysis.stores.savings import CLANG, Build, Savings
 from firmsight.report.plain import page, printable, table
+from firmsight.stores.verify.policies import Policy
 
 _HEADINGS = (
-    *("guards", "reads", "writes", "bytes written"),
-    *("energy", "", "cycles", "", "net energy", ""),
-    *("code bytes", "wear", "build"),
+    "guards",
+    "reads",
+    "writes",
+    "bytes written",
+    "energy",
+    "",  # its change
+    "cycles",
+    "",
+    "net energy",
+    "",
+    "code bytes",
+    "wear",
+    "build",
 )
+_DOES_NOT_PAY = "Guarding does not pay here: net of its cycles, no policy takes 1% off the better unguarded build."
 
 
 def savings_text(result: Savings) -> str:
-    rows = [_row(each, result.builds[0]) for each in result.builds]
+    original = result.builds[0]
+    rows = [_row(build, original) for build in result.builds]
     memory = ", ".join(result.nvm) or "all memory"
     title = [
         f"{result.program}: {result.call} on {result.board}",
@@ -23,66 +36,87 @@ def savings_text(result: Savings) -> str:
         "Energy is the memory's alone, in reads. Net energy adds the cycles beyond those of 'none', and decides.",
         "--cycle-cost gives your chip's cost of a cycle. Wear is the writes to the most-written word.",
     ]
-    return page(
-        map(printable, title), table(_HEADINGS, rows, 2), _verdict(result), map(printable, [*key, *result.assumptions])
-    )
+    notes = [*key, *result.assumptions]
+    return page(map(printable, title), table(_HEADINGS, rows, names=2), _verdict(result), map(printable, notes))
 
 
 def _row(build: Build, original: Build) -> list[str]:
-    cells = [f"{count:,}" for count in (build.guards, build.reads, build.writes, build.bytes_written)]
-    figures = (
-        (build.energy, original.energy),
-        (build.cycles, original.cycles),
-        (build.net_energy, original.net_energy),
-    )
-    for value, before in figures:
-        cells.append(f"{value:,.0f}")
-        cells.append("" if build is original else _change(value, before))
-    name = build.policy if build.same_result else f"{build.policy} (other result)"
-    return [*cells, f"{build.code_bytes:,}", _wear(build), name]
+    def with_change(value: float, before: float) -> tuple[str, str]:
+        if build is original:
+            return f"{value:,.0f}", ""
+        return f"{value:,.0f}", _change(value, before)
+
+    name = build.policy
+    if not build.same_result:
+        name += " (other result)"
+    return [
+        f"{build.guards:,}",
+        f"{build.reads:,}",
+        f"{build.writes:,}",
+        f"{build.bytes_written:,}",
+        *with_change(build.energy, original.energy),
+        *with_change(build.cycles, original.cycles),
+        *with_change(build.net_energy, original.net_energy),
+        f"{build.code_bytes:,}",
+        _wear(build),
+        name,
+    ]
 
 
 def _verdict(result: Savings) -> list[str]:
-    builds = {each.policy: each for each in result.builds}
+    builds = {build.policy: build for build in result.builds}
     original = result.builds[0]
     best = builds[result.best]
-    if not all(each.same_result for each in result.builds):
+    if not all(build.same_result for build in result.builds):
         return ["There is no verdict, since the builds do not all give the same result."]
     if best is original:
-        return [
-            "Guarding does not pay here: net of its cycles, no policy takes 1% off the better unguarded build.",
-            *_break_even(result),
-        ]
-    lines = [
-        f"Best is --verify {best.policy}: net energy {_change(best.net_energy, original.net_energy)}, "
-        f"memory energy {_change(best.energy, original.energy)}, "
-        f"cycles {_change(best.cycles, original.cycles)} ({_change(best.cycles, builds[CLANG].cycles)} against "
-        f"'{CLANG}'), code {best.code_bytes - original.code_bytes:+,} bytes."
-    ]
-    if best.policy == "profile":
+        lines = [_DOES_NOT_PAY]
+        cost = _break_even_cycle_cost(result)
+        if 0 < cost < result.cycle_cost:
+            lines.append(f"Guards would break even if a cycle cost {cost:.2g} reads.")
+        return lines
+    lines = [f"Best is --verify {best.policy}: {_changes(best, original, builds[CLANG])}."]
+    if best.policy == Policy.PROFILE:
         lines.append("firmsight stores --measure --format json makes its profile.")
-    if losing := [each.policy for each in result.builds if each.guards and each.net_energy >= original.net_energy]:
+    losing = [build.policy for build in result.builds if build.guards and build.net_energy >= original.net_energy]
+    if losing:
         lines.append(f"Guarding does not pay under: {', '.join(losing)}.")
     return lines
 
 
-def _break_even(result: Savings) -> list[str]:
-    """The cost of a cycle below which the verdict would turn, if there is one."""
-    unguarded = [each for each in result.builds if not each.guards]
-    energy = min(each.energy for each in unguarded)
-    cycles = min(each.cycles for each in unguarded)
-    trading = [each for each in result.builds if each.guards and each.energy < energy and each.cycles > cycles]
-    cost = max(((energy - each.energy) / (each.cycles - cycles) for each in trading), default=0)
-    if not 0 < cost < result.cycle_cost:
-        return []
-    return [f"Guards would break even if a cycle cost {cost:.2g} reads."]
+def _changes(best: Build, original: Build, by_clang: Build) -> str:
+    against_clang = _change(best.cycles, by_clang.cycles)
+    changes = [
+        f"net energy {_change(best.net_energy, original.net_energy)}",
+        f"memory energy {_change(best.energy, original.energy)}",
+        f"cycles {_change(best.cycles, original.cycles)} ({against_clang} against '{CLANG}')",
+        f"code {best.code_bytes - original.code_bytes:+,} bytes",
+    ]
+    return ", ".join(changes)
+
+
+def _break_even_cycle_cost(result: Savings) -> float:
+    """That below which the verdict would turn, or 0 if there is none."""
+    unguarded = [build for build in result.builds if not build.guards]
+    energy = min(build.energy for build in unguarded)
+    cycles = min(build.cycles for build in unguarded)
+    cost = 0.0
+    for build in result.builds:
+        saved_energy = energy - build.energy
+        added_cycles = build.cycles - cycles
+        if build.guards and saved_energy > 0 and added_cycles > 0:
+            cost = max(cost, saved_energy / added_cycles)
+    return cost
 
 
 def _change(value: float, original: float) -> str:
-    return f"{value / original - 1:+.0%}" if original else ""
+    if not original:
+        return ""
+    return f"{value / original - 1:+.0%}"
 
 
 def _wear(build: Build) -> str:
     if build.most_written_address is None:
         return "0"
-    return f"{build.most_writes:,} at {build.most_written_symbol or f'{build.most_written_address:#010x}'}"
+    where = build.most_written_symbol or f"{build.most_written_address:#010x}"
+    return f"{build.most_writes:,} at {where}"

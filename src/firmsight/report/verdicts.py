@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from firmsight.analysis.gates.budgets import Limit, Status, Verdict
-from firmsight.report.markdown import code, markdown_table
-from firmsight.report.plain import Table, counted, duration, page, printable
+from firmsight.report.plain import Table, counted, duration, markdown_code, page, printable
+
+_HEADINGS = ("used", "budget", "share", "", "measure", "benchmark", "board")
 
 
 def verdicts_text(verdicts: Sequence[Verdict]) -> str:
@@ -15,27 +16,45 @@ def verdicts_text(verdicts: Sequence[Verdict]) -> str:
 
 
 def verdicts_markdown(verdicts: Sequence[Verdict]) -> str:
-    notes = [f"- {code(each.name)}: {code(note)}" for each in verdicts for note in (each.error, *each.warnings) if note]
-    return page([f"### {_summary(verdicts)}"], markdown_table(_table(verdicts)), notes)
+    notes = []
+    for verdict in verdicts:
+        for note in (verdict.error, *verdict.warnings):
+            if note:
+                notes.append(f"- {markdown_code(verdict.name)}: {markdown_code(note)}")
+    return page([f"### {_summary(verdicts)}"], _table(verdicts).markdown_lines(), notes)
 
 
 def verdicts_junit(verdicts: Sequence[Verdict], file: str) -> str:
     """A test case for each benchmark."""
-    counts, root = Counter(each.status for each in verdicts), Element("testsuites")
-    totals = {"tests": str(len(verdicts)), "failures": str(counts[Status.OVER]), "errors": str(counts[Status.ERROR])}
-    suite = SubElement(root, "testsuite", {"name": printable(file), **totals})
-    for each in verdicts:
-        case = SubElement(suite, "testcase", classname="firmsight", name=printable(each.name))
-        if each.status is not Status.PASSED:
-            problem = printable(each.error or excess(each))
-            SubElement(case, "error" if each.error else "failure", message=problem).text = problem
-        SubElement(case, "system-out").text = "\n".join([*map(_in_words, each.limits), *map(printable, each.warnings)])
+    counts = Counter(verdict.status for verdict in verdicts)
+    root = Element("testsuites")
+    suite = SubElement(
+        root,
+        "testsuite",
+        name=printable(file),
+        tests=str(len(verdicts)),
+        failures=str(counts[Status.OVER]),
+        errors=str(counts[Status.ERROR]),
+    )
+    suite.extend([_test_case(verdict) for verdict in verdicts])
     ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)).decode() + "\n"
+    document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return document.decode() + "\n"
 
 
 def excess(verdict: Verdict) -> str:
     return "; ".join(_in_words(each) for each in verdict.limits if each.over) + "."
+
+
+def _test_case(verdict: Verdict) -> Element:
+    case = Element("testcase", classname="firmsight", name=printable(verdict.name))
+    if verdict.status is not Status.PASSED:
+        message = printable(verdict.error or excess(verdict))
+        problem = SubElement(case, "error" if verdict.error else "failure", message=message)
+        problem.text = message
+    output = SubElement(case, "system-out")
+    output.text = "\n".join([*map(_in_words, verdict.limits), *map(printable, verdict.warnings)])
+    return case
 
 
 def _in_words(limit: Limit) -> str:
@@ -46,8 +65,11 @@ def _in_words(limit: Limit) -> str:
 def _figures(limit: Limit) -> tuple[str, str]:
     if limit.measure != "time":
         return f"{limit.used:,}", f"{limit.budget:,}"
-    used, budget = duration(limit.used), duration(limit.budget)
-    return f"over {used}" if limit.over and used == budget else used, budget
+    used = duration(limit.used)
+    budget = duration(limit.budget)
+    if limit.over and used == budget:  # the excess was rounded away
+        used = f"over {used}"
+    return used, budget
 
 
 def _summary(verdicts: Sequence[Verdict]) -> str:
@@ -59,11 +81,19 @@ def _summary(verdicts: Sequence[Verdict]) -> str:
 
 def _table(verdicts: Sequence[Verdict]) -> Table:
     rows = []
-    for each in verdicts:
-        where = each.name, each.board or ""
-        for limit in each.limits:
-            share = f"{limit.used / limit.budget:.1%}" if limit.budget else ""
-            rows.append((*_figures(limit), share, "OVER" if limit.over else "ok", limit.measure, *where))
-        if each.error:
-            rows.append(("", "", "", "ERROR", "", *where))
-    return Table("Budgets", ("used", "budget", "share", "", "measure", "benchmark", "board"), rows, names=3)
+    for verdict in verdicts:
+        board = verdict.board or ""
+        for limit in verdict.limits:
+            rows.append((*_limit_cells(limit), verdict.name, board))
+        if verdict.error:
+            rows.append(("", "", "", "ERROR", "", verdict.name, board))
+    return Table("Budgets", _HEADINGS, rows, names=3)
+
+
+def _limit_cells(limit: Limit) -> tuple[str, ...]:
+    used, budget = _figures(limit)
+    share = ""
+    if limit.budget:
+        share = f"{limit.used / limit.budget:.1%}"
+    mark = "OVER" if limit.over else "ok"
+    return used, budget, share, mark, limit.measure

@@ -1,33 +1,54 @@
 """Counts silent stores in the emulator. From source, each count stands beside its prediction."""
 
+import tempfile
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from firmsight.analysis.stores.measured_build import build_to_measure
 from firmsight.analysis.stores.measurement import Detail, Measurement, measure
 from firmsight.analysis.stores.predicted import Predictor
-from firmsight.analysis.stores.project import C_SUFFIXES, Project
+from firmsight.analysis.stores.project import Project, is_c, is_clang, is_ir, require_source
 from firmsight.analysis.stores.result import (
+    Failure,
     PredictionOptions,
     RegionWrites,
     StoreEntry,
     Stores,
-    mean_prediction,
+    most_silent_bytes_first,
+    with_mean_prediction,
 )
 from firmsight.analysis.stores.writes import Writes
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.option_names import option
+from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.option_names import errors_name_flags, option
 from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions, TargetOptions
 from firmsight.run.target import LoadedTarget, choose_board, named_symbols, with_overrides
 from firmsight.stores.counts import source_digests
-from firmsight.stores.tags import Tag
-from firmsight.toolchain.build import Paths, as_flags, as_paths
+from firmsight.stores.ir.parse import parse
+from firmsight.stores.source import ir_of_source
+from firmsight.stores.tags import Tag, Tagger
+from firmsight.toolchain.build import NamedSymbols, Paths, as_flags, as_paths, build, library_headers, load_program
+from firmsight.toolchain.clang import Clang
+from firmsight.toolchain.compile_commands import Compilation
+from firmsight.toolchain.compilers import BUNDLED, find_compiler, gcc_with_newlib
 
 _JUNK = "The heap and the stack start with arbitrary bytes, as SRAM does at power-on."
+_NO_LINES = "No source lines: build with -g."
+
+
+@dataclass(frozen=True)
+class _PredictedProgram:
+    """A program to run, with the predictions for the stores of any C files that it was built from."""
+
+    firmware: Firmware
+    assumptions: Sequence[str]  # about the build
+    compiler_note: str | None  # the one of them that names the compiler
+    entries: Sequence[StoreEntry]
+    tags: Sequence[Tag | None] | None = None  # one for each entry, if the code was made from the very same IR
+    failures: Sequence[Failure] = ()
 
 
 def count_stores(
@@ -41,53 +62,34 @@ def count_stores(
 ) -> tuple[Stores, Measurement]:
     """`in_detail`, the run is also timed, and any prediction explained."""
     paths = as_paths(program)
-    project = Project(load_board(target.board, target.clock_mhz), target.cc, as_flags(target.cflags))
-    project.add(paths, Path(prediction.compile_commands) if prediction.compile_commands else None)
-    predictor = _predictor(project, prediction, in_detail)
     name = " ".join(map(str, paths))
+    project = Project(load_board(target.board, target.clock_mhz), target.cc, as_flags(target.cflags))
+    project.add(paths, prediction.compile_commands)
+    predictor = _predictor_for(project, prediction, in_detail)
     named = named_symbols(run, with_overrides(project.board, target).overrides, nvm)
-    built = build_to_measure(project, predictor, name, target.base, named)
-    firmware = built.firmware
+    built = _load_and_predict(project, predictor, name, target.base, named)
+
     board = project.board
     if not predictor:
-        board, _ = choose_board(firmware, firmware.core, target)
-    loaded = LoadedTarget(firmware, with_overrides(board, target))
+        board, _ = choose_board(built.firmware, built.firmware.core, target)
+    loaded = LoadedTarget(built.firmware, with_overrides(board, target))
     detail = Detail.LISTING if in_detail else Detail.NONE
-    counted = measure(loaded, run, observer, nvm=nvm, is_tagged=built.tags is not None, detail=detail)
-    entries = (
-        _by_tag(built.entries, built.tags, counted) if built.tags is not None else _by_column(built.entries, counted)
-    )
-    lines = _lines(counted, entries)
-    no_lines = ["No source lines: build with -g."] if lines and not any(each.line for each in lines) else []
-    result = Stores(
-        program=name,
-        stores=tuple(entries) if predictor else lines,
-        assumptions=(
-            *project.assumptions,
-            *built.assumptions,
-            *no_lines,
-            _JUNK,
-            *counted.assumptions,
-        ),
-        warnings=(*project.warnings, *([_unwritten(firmware)] if nvm and not lines else [])),
-        failures=tuple(built.failures),
-        optimisation=project.optimisation,
-        call=run.call,
-        board=board.name,
-        nvm=nvm,
-        stop=counted.stop,
-        partial=counted.error is not None,
-        error=counted.error,
-        result=counted.result,
-        lines=lines,
-        regions=tuple(RegionWrites(region, **vars(writes)) for region, writes in counted.regions.items()),
-        sources=source_digests(each.file for each in (*entries, *lines)),
-    )
-    return predictor.signed(result) if predictor else result, counted
+    measurement = measure(loaded, run, observer, nvm=nvm, is_tagged=built.tags is not None, detail=detail)
+
+    compiler_notes = list(project.compiler_notes)
+    if built.compiler_note:
+        compiler_notes.append(built.compiler_note)
+    measurement = replace(measurement, compiler_notes=compiler_notes)
+
+    result = _result_of(name, project, built, measurement, nvm)
+    result = replace(result, call=run.call, board=board.name)
+    if predictor:
+        return predictor.with_model_details(result), measurement
+    return replace(result, stores=result.lines or ()), measurement
 
 
-def _predictor(project: Project, options: PredictionOptions, in_detail: bool) -> Predictor | None:
-    if any(each.source.suffix.lower() in C_SUFFIXES for each in project.compilations):
+def _predictor_for(project: Project, options: PredictionOptions, in_detail: bool) -> Predictor | None:
+    if any(is_c(source) for source in project.sources):
         return Predictor(replace(options, explain=options.explain or in_detail))
     if options.explain or any(each is not None for each in (options.model, options.precision, options.recall)):
         names = f"{option('--explain')}, {option('--model')}, {option('--precision')} and {option('--recall')}"
@@ -95,39 +97,157 @@ def _predictor(project: Project, options: PredictionOptions, in_detail: bool) ->
     return None
 
 
-def _unwritten(firmware: Firmware) -> str:
-    writable = (f"{each.name} ({each.address:#x}-{each.end:#x})" for each in firmware.sections if each.holds_variables)
-    return f"Nothing was written to that memory. The variables are in: {', '.join(writable) or 'no section'}."
+def _load_and_predict(
+    project: Project, predictor: Predictor | None, name: str, base: int | None, named: NamedSymbols
+) -> _PredictedProgram:
+    for source in project.sources:
+        if is_ir(source):
+            raise FirmsightError(
+                f"{source} is IR, which {option('--measure')} cannot run. Give its C source, or an ELF."
+            )
+    may_use_bundled_clang = project.cc is None or is_clang(project.cc)
+    if predictor and base is None and may_use_bundled_clang:
+        return _build_tagged(project, predictor, name, named)
+    if any(each.flags for each in project.compilations):
+        raise FirmsightError(f"to measure what {project.cc} makes of a project, build it, and give the ELF.")
+    flags = [*_common_level(project), *project.flags]
+    loaded = load_program(project.sources, project.board, project.cc, flags, runs=True, base=base, named=named)
+    if not predictor:
+        return _PredictedProgram(loaded.firmware, loaded.assumptions, loaded.compiler_note, entries=())
+    entries, failures = predictor.predict_project(project)
+    return _PredictedProgram(loaded.firmware, loaded.assumptions, loaded.compiler_note, entries, failures=failures)
 
 
-def _by_tag(entries: list[StoreEntry], tags: list[Tag | None], counted: Measurement) -> list[StoreEntry]:
-    totals = counted.by_tag()
-    return [replace(each, **vars(totals[tag])) if tag else each for each, tag in zip(entries, tags, strict=True)]
+def _common_level(project: Project) -> list[str]:
+    """As flags, of which there are none if no file is C."""
+    levels = {project.level(each) for each in project.compilations if is_c(each.source)}
+    if len(levels) <= 1:
+        return list(levels)
+    problem = "these files belong to builds at different levels."
+    if errors_name_flags():
+        raise FirmsightError(f"{problem} Give one after --, as in: -- -Os")
+    raise FirmsightError(f"{problem} Give one in {option('--')}, such as -Os")
 
 
-def _by_column(entries: list[StoreEntry], counted: Measurement) -> list[StoreEntry]:
+def _build_tagged(project: Project, predictor: Predictor, name: str, named: NamedSymbols) -> _PredictedProgram:
+    tagger = Tagger()
+    entries = []
+    tags = []
+    inputs = []
+    machine_flags = []
+    with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
+        for number, compilation in enumerate(project.compilations):
+            if not is_c(compilation.source):
+                inputs.append(compilation.source)
+                continue
+            require_source(compilation.source)
+            clang = _clang_for_emulator(project, compilation)
+            module = parse(ir_of_source(compilation.source, clang))
+            entries += predictor.predict_module(module)
+            output = Path(scratch) / f"{number}-tagged-user.o"
+            tags += tagger.compile(module, clang, output)
+            inputs.append(output)
+            machine_flags = [flag for flag in clang.flags if flag.startswith("-m")]
+            project.note_build(clang)
+        level = list(project.levels)[-1]  # assembly is built with it, and the report names it
+        flags = [level, *machine_flags, *project.flags]
+        image = Path(scratch) / "program.elf"
+        record = build(inputs, image, project.board, find_compiler(BUNDLED), flags, named=named)
+        return _PredictedProgram(load_elf(image, name), record.assumptions, record.compiler_note, entries, tags)
+
+
+def _clang_for_emulator(project: Project, compilation: Compilation) -> Clang:
+    clang = project.clang(compilation, for_arm=True)
+    # The first is for the types of --arg, and the second lets the linker drop a table that does not fit.
+    clang = clang.with_flags("-g", "-fdata-sections")
+    if gcc_with_newlib():
+        return clang
+    return replace(clang, headers=(str(library_headers(None)),))
+
+
+def _result_of(
+    name: str, project: Project, built: _PredictedProgram, measurement: Measurement, nvm: tuple[str, ...]
+) -> Stores:
+    if built.tags is None:
+        entries = _count_by_column(built.entries, measurement)
+    else:
+        entries = _count_by_tag(built.entries, built.tags, measurement)
+    lines = _count_by_line(entries, measurement)
+    assumptions = [*project.assumptions, *built.assumptions]
+    if lines and not any(each.line for each in lines):
+        assumptions.append(_NO_LINES)
+    assumptions += [_JUNK, *measurement.assumptions]
+    warnings = project.warnings()
+    if nvm and not lines:
+        warnings.append(_nothing_written(built.firmware))
+    return Stores(
+        program=name,
+        stores=tuple(entries),
+        assumptions=tuple(assumptions),
+        warnings=tuple(warnings),
+        failures=tuple(built.failures),
+        optimisation=project.optimisation,
+        nvm=nvm,
+        stop=measurement.stop,
+        partial=measurement.error is not None,
+        error=measurement.error,
+        result=measurement.result,
+        lines=tuple(lines),
+        regions=tuple(RegionWrites(region, **vars(writes)) for region, writes in measurement.regions.items()),
+        sources=source_digests(each.file for each in (*entries, *lines)),
+    )
+
+
+def _nothing_written(firmware: Firmware) -> str:
+    sections = [section for section in firmware.sections if section.holds_variables]
+    listed = ", ".join(f"{section.name} ({section.address:#x}-{section.end:#x})" for section in sections)
+    return f"Nothing was written to that memory. The variables are in: {listed or 'no section'}."
+
+
+def _count_by_tag(
+    entries: Sequence[StoreEntry], tags: Sequence[Tag | None], measurement: Measurement
+) -> list[StoreEntry]:
+    totals = measurement.by_tag()
+    counted = []
+    for entry, tag in zip(entries, tags, strict=True):
+        if tag:
+            entry = replace(entry, **vars(totals[tag]))
+        counted.append(entry)
+    return counted
+
+
+def _count_by_column(entries: Sequence[StoreEntry], measurement: Measurement) -> list[StoreEntry]:
     """For another compiler's code: each instruction goes to the nearest store on its line."""
-    on_line = defaultdict(list)
-    for number, entry in enumerate(entries):
-        on_line[entry.file, entry.line].append(number)
+    indices_by_line = defaultdict(list)
+    for index, entry in enumerate(entries):
+        indices_by_line[entry.file, entry.line].append(index)
     totals = [Writes()] * len(entries)
-    for site in counted.sites:
-        if (source := site.source) and (numbers := on_line.get((source.file, source.line))):
-            totals[min((abs((entries[n].column or 0) - source.column), n) for n in numbers)[1]] += site.writes
+    for site in measurement.sites:
+        if site.source is None:
+            continue
+        candidates = indices_by_line.get((site.source.file, site.source.line))
+        if candidates:
+            totals[_nearest(entries, candidates, site.source.column)] += site.writes
     return [replace(entry, **vars(writes)) for entry, writes in zip(entries, totals, strict=True)]
 
 
-def _lines(counted: Measurement, entries: list[StoreEntry]) -> tuple[StoreEntry, ...]:
-    """Most silent bytes first. A line's prediction is the mean over its stores' executions."""
+def _nearest(entries: Sequence[StoreEntry], candidates: Sequence[int], column: int) -> int:
+    return min(candidates, key=lambda index: abs((entries[index].column or 0) - column))
+
+
+def _count_by_line(entries: Sequence[StoreEntry], measurement: Measurement) -> list[StoreEntry]:
+    """All writes, most silent bytes first. A line's prediction is the mean over its stores' executions."""
     totals: dict[tuple[str | None, int | None, str], Writes] = defaultdict(Writes)
-    for site in counted.sites:
-        file, line = (site.source.file, site.source.line) if site.source else (None, None)
-        totals[file, line, site.function] += site.writes
-    on_line = defaultdict(list)
+    for site in measurement.sites:
+        if site.source:
+            totals[site.source.file, site.source.line, site.function] += site.writes
+        else:
+            totals[None, None, site.function] += site.writes
+    stores_by_line = defaultdict(list)
     for entry in entries:
-        on_line[entry.file, entry.line].append(entry)
-    ordered = sorted(totals.items(), key=lambda item: (-item[1].silent_bytes, -item[1].bytes))
-    return tuple(
-        StoreEntry(file, line, function, **vars(writes), **mean_prediction(on_line[file, line]))
-        for (file, line, function), writes in ordered
-    )
+        stores_by_line[entry.file, entry.line].append(entry)
+    lines = []
+    for (file, line, function), writes in totals.items():
+        counted = StoreEntry(file, line, function, **vars(writes))
+        lines.append(with_mean_prediction(counted, stores_by_line[file, line]))
+    return sorted(lines, key=most_silent_bytes_first)

@@ -29,6 +29,8 @@ class Detail(Enum):
 
 @dataclass(frozen=True)
 class Site:
+    """What an instruction, or the few of one store, wrote to one region."""
+
     address: int
     function: str
     source: SourceLine | None
@@ -44,6 +46,9 @@ class Measurement:
     sites: list[Site]
     assumptions: list[str]
     timing: Timing | None  # if it was asked for
+    # The caveats that matter most, which a report may set apart:
+    peripheral_caveat: str | None  # which is among the assumptions
+    compiler_notes: Sequence[str] = ()  # what built the program, if the caller knows
 
     def by_tag(self) -> dict[Tag, Writes]:
         totals: dict[Tag, Writes] = defaultdict(Writes)
@@ -62,31 +67,58 @@ def measure(
     is_tagged: bool = False,
     detail: Detail = Detail.NONE,
 ) -> Measurement:
-    firmware = target.firmware
-    tags = _tags(firmware) if is_tagged else {}
-    spans = nvm_spans(firmware, target.board, nvm)
-    counter = WriteCounter(target.board, spans, lambda origin: tags.get(origin, origin))
-    execution = execute(target, run, replace(observer, on_start=counter.start, on_trace=counter.add, watch_writes=True))
-    firmware = execution.firmware
-    timing = timing_of(execution, run, is_listed=detail is Detail.LISTING) if detail is not Detail.NONE else None
+    tags = _tags_by_origin(target.firmware) if is_tagged else {}
+    spans = nvm_spans(target.firmware, target.board, nvm)
+    counter = WriteCounter(target.board, spans, site_of=lambda origin: tags.get(origin, origin))
+    observer = replace(observer, on_start=counter.start, on_trace=counter.add, watch_writes=True)
+    execution = execute(target, run, observer)
+    timing = None
+    if detail is not Detail.NONE:
+        timing = timing_of(execution, run, is_listed=detail is Detail.LISTING)
     execution.flush_console()
     counts = counter.counts()
-    sources = source_lines(firmware, {origin for origin, _ in counts})
-    openings = source_lines(firmware, {origin - OPENING for origin, _ in counts if origin & OPENING}, opening=True)
-    sources |= {origin + OPENING: line for origin, line in openings.items()}
-    regions, sites = dict.fromkeys(REGIONS, Writes()), []
-    for (origin, region), writes in counts.items():
+    regions = dict.fromkeys(REGIONS, Writes())
+    for (_, region), writes in counts.items():
         regions[region] += writes
-        function = firmware.symbols.function_at(origin)
-        address = address_of(origin) & ~OPENING
-        sites.append(Site(address, function.label if function else UNNAMED, sources.get(origin), writes))
-    outcome, notes = execution.outcome, [*execution.warnings, *execution.machine.assumptions]
-    return Measurement(outcome.stop.value, execution.error, outcome.result, regions, sites, notes, timing)
+    return Measurement(
+        stop=execution.outcome.stop.value,
+        error=execution.error,
+        result=execution.outcome.result,
+        regions=regions,
+        sites=_sites(execution.firmware, counts),
+        assumptions=[*execution.warnings, *execution.machine.assumptions],
+        timing=timing,
+        peripheral_caveat=execution.machine.devices.peripheral_caveat,
+    )
 
 
-def _tags(firmware: Firmware) -> dict[int, Tag]:
-    code = [
-        at for each in firmware.sections if each.executable for at in range(each.origin, each.origin + each.size, 2)
-    ]
-    lines = source_lines(firmware, code)
+def _tags_by_origin(firmware: Firmware) -> dict[int, Tag]:
+    halfwords: list[int] = []
+    for section in firmware.sections:
+        if section.executable:
+            halfwords += range(section.origin, section.origin + section.size, 2)
+    lines = source_lines(firmware, halfwords)
     return {origin: (each.line, each.column) for origin, each in lines.items() if each.column >= FIRST_COLUMN}
+
+
+def _sites(firmware: Firmware, counts: dict[tuple[int, str], Writes]) -> list[Site]:
+    lines = _lines_of_sites(firmware, {origin for origin, _ in counts})
+    sites = []
+    for (origin, _), writes in counts.items():
+        function = firmware.symbols.function_at(origin)
+        site = Site(
+            address=address_of(origin) & ~OPENING,
+            function=function.label if function else UNNAMED,
+            source=lines.get(origin),
+            writes=writes,
+        )
+        sites.append(site)
+    return sites
+
+
+def _lines_of_sites(firmware: Firmware, origins: set[int]) -> dict[int, SourceLine]:
+    lines = dict(source_lines(firmware, origins))
+    functions = {origin - OPENING for origin in origins if origin & OPENING}
+    for origin, line in source_lines(firmware, functions, opening=True).items():
+        lines[origin + OPENING] = line
+    return lines

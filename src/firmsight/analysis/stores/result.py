@@ -1,24 +1,23 @@
 """What `firmsight stores` reports. The fields are those of the JSON, which docs/reference.md describes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-COUNTS = ("executions", "silent", "bytes", "silent_bytes")
+FilePath = str | PathLike[str]
 
-
-Folder = str | PathLike[str]
+_COUNTS = ("executions", "silent", "bytes", "silent_bytes")
 
 
 @dataclass(frozen=True)
 class PredictionOptions:
-    model: Folder | None = None
+    model: FilePath | None = None
     precision: float | None = None
     recall: float | None = None
     explain: bool = False
-    compile_commands: Folder | None = None
+    compile_commands: FilePath | None = None
 
 
 @dataclass(frozen=True)
@@ -88,33 +87,54 @@ class Stores:
     # When explained:
     base_probability: float | None = None
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether it comes from a run in the emulator."""
+        return self.regions is not None
 
-def by_line(entries: Iterable[StoreEntry], less: Iterable[StoreEntry] = ()) -> list[StoreEntry]:
+    @property
+    def is_only_predicted(self) -> bool:
+        return bool(self.model) and not self.is_measured
+
+
+def sum_by_line(entries: Iterable[StoreEntry], less: Iterable[StoreEntry] = ()) -> list[StoreEntry]:
     """The sums of each line that ran, with the counts of `less` taken off, and its mean prediction."""
-    taken, sums = _on_each_line(less), []
-    for line, group in _on_each_line(entries).items():
-        counts = {name: _total(group, name) - _total(taken[line], name) for name in COUNTS}
+    deducted = _group_by_line(less)
+    sums = []
+    for line, group in _group_by_line(entries).items():
+        counts = {name: _total(group, name) - _total(deducted[line], name) for name in _COUNTS}
         if counts["executions"] > 0:
-            sums.append(StoreEntry(group[0].file, group[0].line, group[0].function, **counts, **mean_prediction(group)))
+            first = group[0]
+            total = StoreEntry(first.file, first.line, first.function, **counts)
+            sums.append(with_mean_prediction(total, group))
     return sums
 
 
-def mean_prediction(entries: list[StoreEntry]) -> dict[str, Any]:
-    """Over their executions; nothing if they have no prediction, or never ran."""
-    ran = [each for each in entries if each.executions and each.probability is not None]
-    return {
-        name: round(sum(vars(each)[name] * each.executions for each in ran) / _total(ran, "executions"), 4)
-        for name in ("probability", "silent_share")
-        if ran
-    }
+def with_mean_prediction(line: StoreEntry, stores: Sequence[StoreEntry]) -> StoreEntry:
+    """Over the stores' executions. A line gets none if they have no prediction, or never ran."""
+    ran = [each for each in stores if each.executions and each.probability is not None]
+    if not ran:
+        return line
+    return replace(line, probability=_mean(ran, "probability"), silent_share=_mean(ran, "silent_share"))
 
 
-def _on_each_line(entries: Iterable[StoreEntry]) -> dict[object, list[StoreEntry]]:
+def most_silent_bytes_first(entry: StoreEntry) -> tuple[int, int]:
+    """A key to sort by."""
+    return -(entry.silent_bytes or 0), -(entry.bytes or 0)
+
+
+def _group_by_line(entries: Iterable[StoreEntry]) -> dict[object, list[StoreEntry]]:
+    """With no line, a function counts as one."""
     lines: dict[object, list[StoreEntry]] = defaultdict(list)
     for each in entries:
         lines[each.file, each.line or each.function].append(each)
     return lines
 
 
-def _total(entries: list[StoreEntry], name: str) -> Any:
-    return sum(vars(each)[name] or 0 for each in entries)
+def _total(entries: Sequence[StoreEntry], count: str) -> Any:
+    return sum(getattr(each, count) or 0 for each in entries)
+
+
+def _mean(entries: Sequence[StoreEntry], figure: str) -> float:
+    weighted = sum(getattr(each, figure) * each.executions for each in entries)
+    return float(round(weighted / _total(entries, "executions"), 4))

@@ -1,105 +1,201 @@
-// One function's source beside its instructions. code.py makes the rows.
+// One function's source beside its instructions. code.py makes the rows. A place is a line, as "file:number".
 "use strict";
 
-const figure = (value) => (value ? value.toLocaleString("en", { maximumFractionDigits: 1 }) : "");
-const cell = (className, text) => element("td", { className }, text);
-const heading = (...names) => element("thead", {}, element("tr", {}, ...names.map((name) => element("th", {}, name))));
-const worstFirst = (stalls) => Object.entries(stalls).sort((one, other) => other[1] - one[1]);
+const LEAST_SHADE = 0.04;
+const SHADE_RANGE = 0.4;
+const VERTICAL_ELLIPSIS = "\u22EE";
 
-function shadedRow(place, cycles, most, ...cells) {
+function unpackLine([number, tokens, cycles, stalls, findings]) {
+  return { number, tokens, cycles, stalls, findings };
+}
+
+function unpackInstruction([address, text, cycles, runs, stalls, file, line, remark]) {
+  return { address, text, cycles, runs, stalls, file, line, remark };
+}
+
+function figure(value) {
+  if (!value) return "";
+  return value.toLocaleString("en", { maximumFractionDigits: 1 });
+}
+
+function cell(className, text) {
+  return element("td", { className }, text);
+}
+
+function mostCyclesOf(rows) {
+  return rows.reduce((most, row) => Math.max(most, row.cycles), 0);
+}
+
+function shadedRow(place, cycles, mostCycles, cells) {
   const row = element("tr", { onclick: () => choose(place) }, cell("figure", figure(cycles)), ...cells);
   row.dataset.place = place;
-  row.classList.toggle("hottest", cycles === most);
-  if (cycles > 0) row.style.background = `rgb(var(--heat) / ${(0.04 + (0.4 * cycles) / most).toFixed(2)})`;
+  row.classList.toggle("hottest", cycles === mostCycles);
+  if (cycles > 0) {
+    const opacity = LEAST_SHADE + (SHADE_RANGE * cycles) / mostCycles;
+    row.style.background = `rgb(var(--heat) / ${opacity.toFixed(2)})`;
+  }
   return row;
 }
 
-function stallCell(stalls, inFull) {
-  const causes = worstFirst(stalls);
-  const brief = causes.map(([cause, cycles]) => `${figure(cycles)} ${cause.replaceAll("_", " ")}`).join(", ");
-  const title = causes.map(([cause, cycles]) => `${figure(cycles)} cycles: ${data.stalls[cause]}`).join("\n");
-  const total = causes.reduce((sum, [, cycles]) => sum + cycles, 0);
-  return element("td", { className: inFull ? "stalls" : "stalls figure", title }, inFull ? brief : figure(total));
+function worstFirst(stalls) {
+  const causes = Object.entries(stalls).map(([name, cycles]) => ({ name, cycles }));
+  return causes.sort((one, other) => other.cycles - one.cycles);
 }
 
-function* sourceRows(file, most) {
-  const name = file.name + (file.remark && ` (${file.remark})`);
-  yield element("tr", { className: "file" }, element("td", { colSpan: 4 }, name));
+function stallTooltip(causes) {
+  return causes.map(({ name, cycles }) => `${figure(cycles)} cycles: ${data.stalls[name]}`).join("\n");
+}
+
+function stallTotalCell(stalls) {
+  const causes = worstFirst(stalls);
+  const total = causes.reduce((sum, cause) => sum + cause.cycles, 0);
+  return element("td", { className: "stalls figure", title: stallTooltip(causes) }, figure(total));
+}
+
+function stallListCell(stalls) {
+  const causes = worstFirst(stalls);
+  const listed = causes.map(({ name, cycles }) => `${figure(cycles)} ${name.replaceAll("_", " ")}`);
+  return element("td", { className: "stalls", title: stallTooltip(causes) }, listed.join(", "));
+}
+
+// The tokens are a class and its text, by turns.
+function highlightedCell(tokens) {
+  const highlighted = element("td", {});
+  for (let index = 0; index < tokens.length; index += 2) {
+    highlighted.append(element("span", { className: tokens[index] }, tokens[index + 1]));
+  }
+  return highlighted;
+}
+
+// One with nothing in the columns of figures.
+function unnumberedRow(className, lastCell) {
+  return element("tr", { className }, element("td", { colSpan: 3 }), lastCell);
+}
+
+function findingRow([message, ...reasons]) {
+  const reasonLines = reasons.map((reason) => `\n${reason}`).join("");
+  return unnumberedRow("finding", element("td", {}, element("b", {}, message), reasonLines));
+}
+
+function* sourceRows(file, mostCycles) {
+  let title = file.name;
+  if (file.remark) title += ` (${file.remark})`;
+  yield element("tr", { className: "file" }, element("td", { colSpan: 4 }, title));
   let previous = null;
-  for (const [number, tokens, cycles, stalls, findings] of file.lines) {
-    if (previous && number > previous + 1 && file.isFound) {
-      yield element("tr", { className: "gap" }, element("td", { colSpan: 3 }), cell("", "\u22EE"));
+  for (const line of file.lines.map(unpackLine)) {
+    if (previous && line.number > previous + 1 && file.isFound) {
+      yield unnumberedRow("gap", cell("", VERTICAL_ELLIPSIS));
     }
-    const spans = tokens.flatMap((text, at) => (at % 2 ? element("span", { className: tokens[at - 1] }, text) : []));
-    const text = element("td", {}, ...spans);
-    yield shadedRow(`${file.name}:${number}`, cycles, most, stallCell(stalls), cell("number", number), text);
-    for (const [message, ...reasons] of findings) {
-      const why = element("td", {}, element("b", {}, message), reasons.map((each) => `\n${each}`).join(""));
-      yield element("tr", { className: "finding" }, element("td", { colSpan: 3 }), why);
-    }
-    previous = number;
+    const cells = [stallTotalCell(line.stalls), cell("number", line.number), highlightedCell(line.tokens)];
+    yield shadedRow(`${file.name}:${line.number}`, line.cycles, mostCycles, cells);
+    yield* line.findings.map(findingRow);
+    previous = line.number;
   }
 }
 
-function instructionRow([address, text, cycles, runs, stalls, file, line, remark], files, most) {
-  const place = file === null ? "" : `${files[file].name}:${line}`;
-  const notes = stallCell(stalls, true);
-  if (remark) notes.prepend(element("span", { className: remark.startsWith("silent") ? "silent" : "" }, remark), " ");
-  const where = [cell("number", address.toString(16).padStart(8, "0")), cell("number", line ?? "")];
-  const row = shadedRow(place, cycles, most, cell("figure", figure(runs)), ...where, cell("instruction", text), notes);
-  row.classList.toggle("idle", runs === 0);
+function instructionRow(instruction, files, mostCycles) {
+  let place = "";
+  if (instruction.file !== null) place = `${files[instruction.file].name}:${instruction.line}`;
+  const notes = stallListCell(instruction.stalls);
+  if (instruction.remark) {
+    const className = byId("instructions").dataset.remarkClass;
+    notes.prepend(element("span", { className }, instruction.remark), " ");
+  }
+  const cells = [
+    cell("figure", figure(instruction.runs)),
+    cell("number", instruction.address.toString(16).padStart(8, "0")),
+    cell("number", instruction.line ?? ""),
+    cell("instruction", instruction.text),
+    notes,
+  ];
+  const row = shadedRow(place, instruction.cycles, mostCycles, cells);
+  row.classList.toggle("idle", instruction.runs === 0);
   return row;
 }
 
-function fill(id, head, rows) {
+function fill(table, headings, rows) {
+  const headingCells = headings.map((heading) => element("th", {}, heading));
+  const head = element("thead", {}, element("tr", {}, ...headingCells));
   const body = element("tbody", {});
   for (const row of rows) body.append(row);
-  byId(id).replaceChildren(head, body);
-  byId(id).parentElement.hidden = !rows.length;
+  table.replaceChildren(head, body);
+  table.parentElement.hidden = !rows.length;
+}
+
+function wasRun(instructions) {
+  return instructions.some((instruction) => instruction.runs !== null);
+}
+
+function fillSource(files, instructions) {
+  const mostCycles = mostCyclesOf(files.flatMap((file) => file.lines.map(unpackLine)));
+  const rows = files.flatMap((file) => [...sourceRows(file, mostCycles)]);
+  const cyclesHeading = mostCyclesOf(instructions) ? "cycles" : "";
+  const stallsHeading = wasRun(instructions) ? "stalled" : "";
+  byId("blue").hidden = !rows.some((row) => row.className === "finding");
+  fill(byId("source"), [cyclesHeading, stallsHeading, "line", "source"], rows);
+}
+
+function fillInstructions(files, instructions) {
+  const mostCycles = mostCyclesOf(instructions);
+  const rows = instructions.map((instruction) => instructionRow(instruction, files, mostCycles));
+  let headings = ["cycles", "", "address", "line", "instruction", "notes"];
+  if (wasRun(instructions)) {
+    headings = ["cycles", "runs", "address", "line", "instruction", "stalls and notes"];
+  }
+  fill(byId("instructions"), headings, rows);
 }
 
 function showFunction(name) {
-  const { files, instructions } = code.get(name);
-  const greatest = (rows) => rows.reduce((most, [, , cycles]) => Math.max(most, cycles), 0);
-  const mostOfLine = greatest(files.flatMap((file) => file.lines));
-  const most = greatest(instructions);
-  const lines = files.flatMap((file) => [...sourceRows(file, mostOfLine)]);
-  const wasRun = instructions.some(([, , , runs]) => runs !== null);
+  const files = code.get(name).files;
+  const instructions = code.get(name).instructions.map(unpackInstruction);
   byId("code").hidden = false;
   byId("function").textContent = name;
-  byId("blue").hidden = !lines.some((row) => row.className === "finding");
-  fill("source", heading(most ? "cycles" : "", wasRun ? "stalled" : "", "line", "source"), lines);
-  const head = heading("cycles", wasRun ? "runs" : "", "address", "line", "instruction", wasRun ? "stalls and notes" : "notes");
-  fill("instructions", head, instructions.map((each) => instructionRow(each, files, most)));
-  reveal(byId("source").querySelector(".finding") ?? byId("source").querySelector(".hottest"));
+  fillSource(files, instructions);
+  fillInstructions(files, instructions);
+  const source = byId("source");
+  reveal(source.querySelector(".finding") ?? source.querySelector(".hottest"));
   reveal(byId("instructions").querySelector(".hottest"));
 }
 
+// Scrolls a row's pane, unless the row is well in view.
 function reveal(row) {
   const pane = row?.closest(".pane");
   if (!pane) return;
   const depth = (row.offsetTop - pane.scrollTop) / pane.clientHeight;
-  if (depth < 0.05 || depth > 0.9) pane.scrollTop = row.offsetTop - pane.clientHeight / 3;
-}
-
-function choose(place) {
-  for (const id of ["source", "instructions"]) {
-    const rows = [...byId(id).querySelectorAll("[data-place]")];
-    for (const row of rows) row.classList.toggle("chosen", Boolean(place) && row.dataset.place === place);
-    reveal(byId(id).querySelector(".chosen"));
+  if (depth < 0.05 || depth > 0.9) {
+    pane.scrollTop = row.offsetTop - pane.clientHeight / 3;
   }
 }
 
-// A line can be inlined into several functions. With no name, take the one where it cost most.
+// Marks all that belongs to a line, on both sides.
+function choose(place) {
+  for (const table of [byId("source"), byId("instructions")]) {
+    for (const row of table.querySelectorAll("[data-place]")) {
+      row.classList.toggle("chosen", Boolean(place) && row.dataset.place === place);
+    }
+    reveal(table.querySelector(".chosen"));
+  }
+}
+
+function lineAt(file, place) {
+  if (!place.startsWith(`${file.name}:`)) return undefined;
+  return file.lines.map(unpackLine).find((line) => `${file.name}:${line.number}` === place);
+}
+
+// A line can be inlined into several functions. This is the one where it cost most.
 function holderOf(place) {
-  let [best, most] = [null, -1];
+  let holder = null;
+  let mostCycles = -1;
   for (const [name, { files }] of code) {
-    for (const file of files.filter((each) => place.startsWith(`${each.name}:`))) {
-      const [, , cycles] = file.lines.find(([number]) => `${file.name}:${number}` === place) ?? [];
-      if (cycles > most) [best, most] = [name, cycles];
+    for (const file of files) {
+      const line = lineAt(file, place);
+      if (line && line.cycles > mostCycles) {
+        holder = name;
+        mostCycles = line.cycles;
+      }
     }
   }
-  return best;
+  return holder;
 }
 
 function goTo(name, place) {
@@ -110,6 +206,15 @@ function goTo(name, place) {
   byId("code").scrollIntoView({ behavior: "smooth" });
 }
 
-const firstFunction = data.tables[0]?.rows.map((row) => row.at(-1)).find((name) => code.has(name));
-if (firstFunction === undefined) byId("code").hidden = true;
-else showFunction(firstFunction);
+// The first table has a function in the last cell of each row.
+function showFirstFunction() {
+  const rows = data.tables[0]?.rows ?? [];
+  const name = rows.map((row) => row.at(-1)).find((each) => code.has(each));
+  if (name === undefined) {
+    byId("code").hidden = true;
+  } else {
+    showFunction(name);
+  }
+}
+
+showFirstFunction();

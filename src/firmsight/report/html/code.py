@@ -12,6 +12,8 @@ from firmsight.report.html.sources import Sources
 from firmsight.report.plain import place, printable
 from firmsight.report.stores.findings import Finding
 
+Remarks = Mapping[tuple[str, int], str]  # to go beside instructions, by function and address
+
 
 @dataclass
 class _Line:
@@ -20,64 +22,93 @@ class _Line:
     findings: list[list[str]] = field(default_factory=list)  # each a message, then its reasons
 
 
+@dataclass
+class _Function:
+    instructions: list[ListedInstruction] = field(default_factory=list)
+    files: dict[str, dict[int, _Line]] = field(default_factory=dict)  # each one's lines, by number
+
+    def line(self, file: str, number: int) -> _Line:
+        """Asking for one adds it to those that are shown."""
+        lines = self.files.setdefault(file, {})
+        if number not in lines:
+            lines[number] = _Line()
+        return lines[number]
+
+
 def code_by_function(
     instructions: Iterable[ListedInstruction],
     findings: Iterable[Finding],
-    remarks: Mapping[tuple[str, int], str],
+    remarks: Remarks,
     stores: Iterable[StoreEntry] = (),
 ) -> dict[str, Any]:
-    """`remarks` go beside instructions, by function and address. `stores` add their lines to those shown."""
-    listed = defaultdict(list)
-    lines: dict[str, dict[tuple[str, int], _Line]] = defaultdict(lambda: defaultdict(_Line))
+    """`stores` add their lines to those shown."""
+    functions: dict[str, _Function] = defaultdict(_Function)
     holders = defaultdict(set)  # the functions that a line was compiled or inlined into
-    for each in instructions:
-        listed[each.function].append(each)
-        if each.source:
-            line = lines[each.function][each.source.file, each.source.line]
-            line.cycles += each.cycles
-            line.stalls.update(each.stalls)
-            holders[each.source.file, each.source.line].add(each.function)
+    for instruction in instructions:
+        function = functions[instruction.function]
+        function.instructions.append(instruction)
+        if source := instruction.source:
+            line = function.line(source.file, source.line)
+            line.cycles += instruction.cycles
+            line.stalls.update(instruction.stalls)
+            holders[source.file, source.line].add(instruction.function)
     for store in stores:
         if store.file and store.line:
-            lines[store.function].setdefault((store.file, store.line), _Line())
-    for found in findings:
-        for function in holders.get((found.file, found.line)) or [found.function]:
-            lines[function][found.file, found.line].findings.append([found.message, *found.reasons])
+            functions[store.function].line(store.file, store.line)
+    for finding in findings:
+        for name in holders.get((finding.file, finding.line)) or [finding.function]:
+            line = functions[name].line(finding.file, finding.line)
+            line.findings.append([finding.message, *finding.reasons])
     sources = Sources()
+    return {printable(name): _function_data(functions[name], remarks, sources) for name in sorted(functions)}
+
+
+def _function_data(function: _Function, remarks: Remarks, sources: Sources) -> dict[str, Any]:
+    files = list(function.files)
     return {
-        printable(name): _function(listed[name], lines[name], remarks, sources) for name in sorted({*listed, *lines})
+        "files": [_file_data(file, lines, sources) for file, lines in function.files.items()],
+        "instructions": [_instruction_row(each, files, remarks) for each in function.instructions],
     }
 
 
-def _function(
-    instructions: Sequence[ListedInstruction],
-    lines: dict[tuple[str, int], _Line],
-    remarks: Mapping[tuple[str, int], str],
-    sources: Sources,
-) -> dict[str, Any]:
-    files = list(dict.fromkeys(file for file, _ in lines))
-    rows = [
-        (
-            each.address,
-            each.text,
-            round(each.cycles, 1),
-            each.runs,
-            each.stalls,
-            files.index(each.source.file) if each.source else None,
-            each.source.line if each.source else None,
-            remarks.get((each.function, each.address)),
-        )
-        for each in instructions
-    ]
-    return {"files": [_file(file, lines, sources) for file in files], "instructions": rows}
+def _instruction_row(instruction: ListedInstruction, files: Sequence[str], remarks: Remarks) -> tuple[object, ...]:
+    """Rows are lists and not objects, since a page may have hundreds of thousands."""
+    file_index = None
+    line = None
+    if instruction.source:
+        file_index = files.index(instruction.source.file)
+        line = instruction.source.line
+    return (
+        instruction.address,
+        instruction.text,
+        round(instruction.cycles, 1),
+        instruction.runs,
+        instruction.stalls,
+        file_index,
+        line,
+        remarks.get((instruction.function, instruction.address)),
+    )
 
 
-def _file(file: str, all_lines: dict[tuple[str, int], _Line], sources: Sources) -> dict[str, Any]:
-    lines = {number: line for (other, number), line in all_lines.items() if other == file}
+def _file_data(file: str, lines: Mapping[int, _Line], sources: Sources) -> dict[str, Any]:
     excerpt = sources.excerpt(file, lines)
-    shown = ((number, lines.get(number, _Line())) for number in sorted({*lines, *excerpt}))
-    rows = [(at, excerpt.get(at, []), round(each.cycles, 1), each.stalls, each.findings) for at, each in shown]
+    rows = []
+    for number in sorted({*lines, *excerpt}):
+        line = lines.get(number) or _Line()
+        tokens = excerpt.get(number, [])
+        rows.append((number, tokens, round(line.cycles, 1), line.stalls, line.findings))
     found, _ = sources.read(file)
-    remark = "" if found == Path(file) else f"not there, so ./{found} is shown, which may be another file"
-    remark = remark if found else "not found: make the report in the project's folder"
-    return {"name": printable(place(file, None)), "remark": printable(remark), "isFound": bool(found), "lines": rows}
+    return {
+        "name": printable(place(file, None)),
+        "remark": printable(_remark_on_file(file, found)),
+        "isFound": found is not None,
+        "lines": rows,
+    }
+
+
+def _remark_on_file(file: str, found: Path | None) -> str:
+    if found is None:
+        return "not found: make the report in the project's folder"
+    if found != Path(file):
+        return f"not there, so ./{found} is shown, which may be another file"
+    return ""

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from firmsight.report.plain import printable
 from firmsight.run.profiler.call_tree import CallNode
 
-_MOST_BOXES, _MOST_LEVELS = 20_000, 100
+_MOST_BOXES = 20_000
+_MOST_LEVELS = 100
 
 
 @dataclass(eq=False)
@@ -24,32 +25,56 @@ class Box:
         self.size += size
         for label in labels:
             box = box.children[label]
-            box.size, box.function = box.size + size, function
+            box.size += size
+            box.function = function
+
+
+class _Candidate(NamedTuple):
+    """A box whose parent is in the chart. They sort widest first, and equals in the order of their finding."""
+
+    negated_size: float
+    serial: int
+    label: str
+    box: Box
+    level: int
+    siblings: list[dict[str, Any]]  # the list in the chart that it would join
 
 
 def boxes_of_calls(nodes: Iterable[CallNode]) -> Box:
     """Calls of one function from several sites share a box."""
     root = Box()
-    boxes: dict[int, Box] = {}
+    boxes: dict[int, Box] = {}  # by the id of a node
     for node in nodes:
-        box = boxes[id(node)] = (boxes[id(node.parent)] if node.parent else root).children[node.function]
-        box.size, box.function = box.size + node.cycles, node.function
-        root.size += 0 if node.parent else node.cycles
+        if node.parent:
+            parent = boxes[id(node.parent)]
+        else:
+            parent = root
+            root.size += node.cycles
+        box = parent.children[node.function]
+        box.size += node.cycles
+        box.function = node.function
+        boxes[id(node)] = box
     return root
 
 
 def chart_of(root: Box, unit: str) -> dict[str, Any]:
     """The widest boxes, each after its wider siblings."""
     roots: list[dict[str, Any]] = []
-    order, kept = count(), 0
-    waiting = [(-root.size, next(order), "all", root, roots, 1)]
-    while waiting and kept < _MOST_BOXES:
-        _, _, label, box, siblings, level = heapq.heappop(waiting)
+    serials = count()
+    heap = [_Candidate(-root.size, next(serials), "all", root, level=1, siblings=roots)]
+    kept = 0
+    while heap and kept < _MOST_BOXES:
+        widest = heapq.heappop(heap)
         children: list[dict[str, Any]] = []
-        names = {"label": printable(label), "function": printable(box.function)}
-        siblings.append({**names, "size": round(box.size, 2), "children": children})
+        drawn = {
+            "label": printable(widest.label),
+            "function": printable(widest.box.function),
+            "size": round(widest.box.size, 2),
+            "children": children,
+        }
+        widest.siblings.append(drawn)
         kept += 1
-        for name, child in box.children.items():
-            if child.size > 0 and level < _MOST_LEVELS:
-                heapq.heappush(waiting, (-child.size, next(order), name, child, children, level + 1))
-    return {"root": roots[0], "unit": unit, "isCut": bool(waiting)}
+        for label, child in widest.box.children.items():
+            if child.size > 0 and widest.level < _MOST_LEVELS:
+                heapq.heappush(heap, _Candidate(-child.size, next(serials), label, child, widest.level + 1, children))
+    return {"root": roots[0], "unit": unit, "isCut": bool(heap)}

@@ -22,9 +22,13 @@ _LANGUAGES = {
     **dict.fromkeys((".s", ".sx", ".asm"), "gas"),
     ".rs": "rust",
 }
-_MOST_BYTES, _LONGEST_LINE = 8 << 20, 500
+_MOST_BYTES = 8 << 20
+_LONGEST_LINE = 500
+_TAB_WIDTH = 4
 _COLOURED = (Token.Keyword, Token.Comment, Token.Literal, Token.Name.Function)
 _WIDEST_GAP = 12  # of lines with no code, between two that are shown
+
+_Tokens = list[str]  # of a line: a class of CSS and its text, by turns
 
 
 class Sources:
@@ -32,64 +36,92 @@ class Sources:
         self.read = cache(_read)
         self._lexers = {suffix: get_lexer_by_name(name, stripnl=False) for suffix, name in _LANGUAGES.items()}
 
-    def excerpt(self, file: str, wanted: Iterable[int]) -> dict[int, list[str]]:
+    def excerpt(self, file: str, wanted: Iterable[int]) -> dict[int, _Tokens]:
         """By number: the wanted lines, and those between near ones. It is empty if the file is not here."""
         _, lines = self.read(file)
-        shown: dict[int, list[str]] = {}
-        numbers = {each for each in wanted if each <= len(lines)}
-        headings = {each - 1 for each in numbers if each > 1 and lines[each - 1].startswith("{")}  # a function's
+        numbers = {number for number in wanted if number <= len(lines)}
+        # A function's code begins at its brace, which may stand below its name.
+        headings = {number - 1 for number in numbers if number > 1 and lines[number - 1].startswith("{")}
+        shown: dict[int, _Tokens] = {}
         for span in _spans(sorted(numbers | headings)):
-            text = "".join(f"{printable(lines[each - 1][:_LONGEST_LINE].expandtabs(4))}\n" for each in span)
-            lexer = self._lexers[PurePosixPath(file).suffix.lower()]
-            shown |= dict(zip(span, _highlighted(text, lexer), strict=False))
+            text = "".join(_shown_form(lines[number - 1]) for number in span)
+            highlighted = _highlighted(text, self._lexers[_suffix(file)])
+            shown.update(zip(span, highlighted, strict=False))
         return shown
 
 
-def styles() -> str:
-    light, dark = (HtmlFormatter(style=name).get_token_style_defs(".source") for name in ("xcode", "github-dark"))
-    return "\n".join(
-        ["@media (prefers-color-scheme: light) {", *light, "}", "@media (prefers-color-scheme: dark) {", *dark, "}"]
-    )
+def highlighting_styles() -> str:
+    rules = []
+    for scheme, style in (("light", "xcode"), ("dark", "github-dark")):
+        rules.append(f"@media (prefers-color-scheme: {scheme}) {{")
+        rules += HtmlFormatter(style=style).get_token_style_defs(".source")
+        rules.append("}")
+    return "\n".join(rules)
 
 
-def _highlighted(text: str, lexer: Lexer) -> list[list[str]]:
-    """For each line, a class of CSS and its text by turns."""
-    lines: list[list[str]] = [[]]
+def _shown_form(line: str) -> str:
+    return printable(line[:_LONGEST_LINE].expandtabs(_TAB_WIDTH)) + "\n"
+
+
+def _highlighted(text: str, lexer: Lexer) -> list[_Tokens]:
+    lines: list[_Tokens] = [[]]
     for kind, token in lexer.get_tokens(text):
-        style = STANDARD_TYPES.get(kind, "") if any(kind[: len(each)] == each for each in _COLOURED) else ""
-        for at, piece in enumerate(token.split("\n")):
-            if at:
-                lines.append([])
-            if lines[-1][-2:-1] == [style]:
-                lines[-1][-1] += piece
-            elif piece:
-                lines[-1] += [style, piece]
+        style = ""
+        if any(kind[: len(family)] == family for family in _COLOURED):  # a kind is a path, as Token.Comment.Single
+            style = STANDARD_TYPES.get(kind, "")
+        first, *others = token.split("\n")
+        _append_token(lines[-1], style, first)
+        for piece in others:
+            lines.append([])
+            _append_token(lines[-1], style, piece)
     return lines
+
+
+def _append_token(line: _Tokens, style: str, text: str) -> None:
+    """Neighbours of one style are joined."""
+    if line and line[-2] == style:
+        line[-1] += text
+    elif text:
+        line += [style, text]
+
+
+def _suffix(file: str) -> str:
+    return PurePosixPath(file).suffix.lower()
 
 
 def _read(file: str) -> tuple[Path | None, list[str]]:
     """Where it is, and its lines."""
-    if PurePosixPath(file).suffix.lower() not in _LANGUAGES:
+    if _suffix(file) not in _LANGUAGES:
         return None, []
-    for found in filter(None, _places(file)):
+    for path in _candidates(file):
+        if path is None:
+            continue
         with suppress(FirmsightError, OSError):
-            content = read_file(found, _MOST_BYTES)
-            return found, [each.decode("utf-8-sig", errors="replace") for each in content.splitlines()]
+            content = read_file(path, _MOST_BYTES)
+            return path, [line.decode("utf-8-sig", errors="replace") for line in content.splitlines()]
     return None, []
 
 
-def _places(file: str) -> Iterator[Path | None]:
+def _candidates(file: str) -> Iterator[Path | None]:
     """A file that was built elsewhere is looked for by the tails of its path."""
     parts = PurePosixPath(file).parts
-    is_from_windows = is_windows_path(file)
-    yield on_this_computer(file) if is_from_windows else Path(file)
-    for first in range(1, len(parts)):
-        yield in_any_case(Path(), parts[first:]) if is_from_windows else Path(*parts[first:])
+    tails = [parts[first:] for first in range(1, len(parts))]
+    if is_windows_path(file):
+        yield on_this_computer(file)
+        for tail in tails:
+            yield in_any_case(Path(), tail)
+    else:
+        yield Path(file)
+        for tail in tails:
+            yield Path(*tail)
 
 
-def _spans(numbers: list[int]) -> Iterator[range]:
-    start = 0
-    for at, number in enumerate(numbers):
-        if at + 1 == len(numbers) or numbers[at + 1] - number > _WIDEST_GAP:
-            yield range(numbers[start], number + 1)
-            start = at + 1
+def _spans(numbers: list[int]) -> list[range]:
+    """They cover these sorted numbers, and the narrow gaps between them."""
+    spans: list[range] = []
+    for number in numbers:
+        first = number
+        if spans and number - spans[-1][-1] <= _WIDEST_GAP:
+            first = spans.pop().start
+        spans.append(range(first, number + 1))
+    return spans

@@ -1,11 +1,14 @@
 // The tables, which can be sorted and filtered. Users' text goes into the page only as text nodes.
 "use strict";
 
+const ROWS_AT_FIRST = 2500;
+const FUNCTION_HEADINGS = ["function", "handler", "task"];
+const LINE_HEADING = "line";
+
+// The other scripts use these too.
 const data = JSON.parse(document.getElementById("data").textContent);
 const code = new Map(data.code);
 const byId = (id) => document.getElementById(id);
-const ROWS_AT_FIRST = 2500;
-const FUNCTION_HEADINGS = ["function", "handler", "task"];
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -13,63 +16,119 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const view = { table: null, column: null, descending: true, limit: ROWS_AT_FIRST };
-const isFigure = (column) => column < view.table.headings.length - view.table.names;
+const view = { table: null, sortColumn: null, isDescending: true, rowLimit: ROWS_AT_FIRST };
 
-function compare(one, other) {
-  const [a, b] = [one[view.column], other[view.column]];
-  const figure = (text) => parseFloat(text.replaceAll(",", "")) || 0;
-  const order = isFigure(view.column) ? figure(a) - figure(b) : a.localeCompare(b, "en", { numeric: true });
-  return view.descending ? -order : order;
+function isFigure(column) {
+  return column < view.table.headings.length - view.table.names;
+}
+
+function classOfColumn(column) {
+  return isFigure(column) ? "figure" : "";
+}
+
+function parseFigure(text) {
+  return parseFloat(text.replaceAll(",", "")) || 0;
+}
+
+function compareCells(one, other) {
+  if (isFigure(view.sortColumn)) return parseFigure(one) - parseFigure(other);
+  return one.localeCompare(other, "en", { numeric: true });
+}
+
+function compareRows(one, other) {
+  const order = compareCells(one[view.sortColumn], other[view.sortColumn]);
+  return view.isDescending ? -order : order;
 }
 
 function sortBy(column) {
-  view.descending = view.column === column ? !view.descending : isFigure(column);
-  view.column = column;
+  if (view.sortColumn === column) {
+    view.isDescending = !view.isDescending;
+  } else {
+    view.isDescending = isFigure(column);
+  }
+  view.sortColumn = column;
   drawTable();
-  byId("table").tHead.querySelectorAll("button")[column].focus();
+  const headingButtons = byId("table").tHead.querySelectorAll("button");
+  headingButtons[column].focus();
 }
 
 function headingCell(text, column) {
-  const ariaSort = view.column === column ? (view.descending ? "descending" : "ascending") : null;
   const button = element("button", { onclick: () => sortBy(column) }, text);
-  return element("th", { className: isFigure(column) ? "figure" : "", ariaSort }, button);
+  const heading = element("th", { className: classOfColumn(column) }, button);
+  if (view.sortColumn === column) {
+    heading.ariaSort = view.isDescending ? "descending" : "ascending";
+  }
+  return heading;
+}
+
+function leadsToCode(text, column) {
+  const heading = view.table.headings[column];
+  if (!text) return false;
+  if (heading === LINE_HEADING) return true;
+  return FUNCTION_HEADINGS.includes(heading) && code.has(text);
+}
+
+function goToCodeOf(row) {
+  const headings = view.table.headings;
+  const functionColumn = headings.findIndex((heading) => FUNCTION_HEADINGS.includes(heading));
+  const lineColumn = headings.indexOf(LINE_HEADING);
+  goTo(row[functionColumn], row[lineColumn]);
 }
 
 function bodyCell(text, column, row) {
-  const headings = view.table.headings;
-  const name = row[headings.findIndex((each) => FUNCTION_HEADINGS.includes(each))];
-  const place = row[headings.indexOf("line")];
-  const leadsToCode = headings[column] === "line" || (FUNCTION_HEADINGS.includes(headings[column]) && code.has(text));
-  const content = leadsToCode && text ? element("button", { onclick: () => goTo(name, place) }, text) : text;
-  return element("td", { className: isFigure(column) ? "figure" : "" }, content);
+  let content = text;
+  if (leadsToCode(text, column)) {
+    content = element("button", { onclick: () => goToCodeOf(row) }, text);
+  }
+  return element("td", { className: classOfColumn(column) }, content);
+}
+
+function showMoreRows() {
+  view.rowLimit *= 10;
+  drawTable();
 }
 
 function drawTable() {
   const wanted = byId("filter").value.toLowerCase();
-  const rows = view.table.rows.filter((row) => row.some((cell) => cell.toLowerCase().includes(wanted)));
-  if (view.column !== null) rows.sort(compare);
+  const matches = (text) => text.toLowerCase().includes(wanted);
+  const rows = view.table.rows.filter((row) => row.some(matches));
+  if (view.sortColumn !== null) rows.sort(compareRows);
+
+  const headings = element("tr", {}, ...view.table.headings.map(headingCell));
   const body = element("tbody", {});
-  for (const row of rows.slice(0, view.limit)) body.append(element("tr", {}, ...row.map(bodyCell)));
-  const head = element("thead", {}, element("tr", {}, ...view.table.headings.map(headingCell)));
-  byId("table").replaceChildren(head, body);
-  if (rows.length > view.limit) {
-    const onclick = () => { view.limit *= 10; drawTable(); };
-    const more = element("button", { onclick }, `Show more of the ${rows.length.toLocaleString("en")} rows`);
-    byId("table").createTFoot().append(element("tr", {}, element("td", { colSpan: rows[0].length }, more)));
+  for (const row of rows.slice(0, view.rowLimit)) {
+    body.append(element("tr", {}, ...row.map(bodyCell)));
+  }
+  const table = byId("table");
+  table.replaceChildren(element("thead", {}, headings), body);
+
+  if (rows.length > view.rowLimit) {
+    const label = `Show more of the ${rows.length.toLocaleString("en")} rows`;
+    const button = element("button", { onclick: showMoreRows }, label);
+    const wideCell = element("td", { colSpan: view.table.headings.length }, button);
+    table.createTFoot().append(element("tr", {}, wideCell));
   }
 }
 
 function showTable(table) {
-  Object.assign(view, { table, column: null, limit: ROWS_AT_FIRST });
-  data.tables.forEach((each, at) => { byId("tabs").children[at].ariaSelected = each === table; });
+  view.table = table;
+  view.sortColumn = null;
+  view.rowLimit = ROWS_AT_FIRST;
+  const tabs = byId("tabs").children;
+  for (const [index, each] of data.tables.entries()) {
+    tabs[index].ariaSelected = each === table;
+  }
   byId("caption").textContent = table.caption;
   drawTable();
 }
 
 for (const table of data.tables) {
-  byId("tabs").append(element("button", { role: "tab", onclick: () => showTable(table) }, table.title));
+  const tab = element("button", { role: "tab", onclick: () => showTable(table) }, table.title);
+  byId("tabs").append(tab);
 }
 byId("filter").oninput = drawTable;
-if (data.tables.length) showTable(data.tables[0]);
-else byId("table").closest("section").hidden = true;
+if (data.tables.length) {
+  showTable(data.tables[0]);
+} else {
+  byId("table").closest("section").hidden = true;
+}

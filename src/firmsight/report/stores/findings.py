@@ -16,16 +16,25 @@ from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.machine.outcome import FAILURES
 from firmsight.report.plain import counted, place, printable
-from firmsight.report.stores.reasons import reasons_for
-from firmsight.report.stores.text import OFTEN
+from firmsight.report.stores.text import OFTEN, reasons_for
 
-_MEASURED, _PREDICTED = "silent-store", "likely-silent-store"
-_RULES = {
-    _MEASURED: ("warning", "In a run, this store mostly wrote the value that memory already held."),
-    _PREDICTED: ("note", "A model expects this store always to write the value that memory already holds."),
-}
 _ROOT = "SRCROOT"
 _MOST_SOURCE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A kind of finding, in SARIF's terms."""
+
+    id: str
+    level: str
+    description: str
+
+
+_MEASURED = Rule("silent-store", "warning", "In a run, this store mostly wrote the value that memory already held.")
+_PREDICTED = Rule(
+    "likely-silent-store", "note", "A model expects this store always to write the value that memory already holds."
+)
 
 
 @dataclass(frozen=True)
@@ -34,66 +43,83 @@ class Finding:
     line: int
     column: int | None
     function: str
-    rule: str
+    rule: Rule
     message: str
     reasons: list[str]
 
 
 def findings_of(result: Stores, least_share: float = OFTEN) -> list[Finding]:
     """Counts overrule a prediction. The copies that inlining and unrolling make of a store are one finding."""
-    copies = defaultdict(list)
-    for each in result.stores:
-        if each.file and each.line:
-            copies[each.file, each.line, each.column or 0].append(each)
-    found = []
-    for (file, line, column), group in sorted(copies.items()):
-        likeliest = max(group, key=lambda each: each.probability or 0)
-        is_predicted = result.regions is None and bool(result.model)
-        message = _prediction(likeliest) if is_predicted else _count(group, least_share)
-        if message:
-            rule, function = _PREDICTED if is_predicted else _MEASURED, likeliest.function
-            found.append(Finding(file, line, column or None, function, rule, message, reasons_for(likeliest)))
-    return found
+    by_place = defaultdict(list)
+    for store in result.stores:
+        if store.file and store.line:
+            by_place[store.file, store.line, store.column or 0].append(store)
+    findings = []
+    for (file, line, column), copies in sorted(by_place.items()):
+        likeliest = max(copies, key=lambda store: store.probability or 0)
+        if result.is_only_predicted:
+            rule = _PREDICTED
+            message = _prediction_message(likeliest)
+        else:
+            rule = _MEASURED
+            message = _count_message(copies, least_share)
+        if message is None:
+            continue
+        finding = Finding(
+            file=file,
+            line=line,
+            column=column or None,
+            function=likeliest.function,
+            rule=rule,
+            message=message,
+            reasons=reasons_for(likeliest),
+        )
+        findings.append(finding)
+    return findings
 
 
 def stores_lines(result: Stores) -> str:
     """As a compiler warns."""
-    lines = (
-        f"{place(each.file, each.line)}:{each.column or 1}: warning: {each.message}, in {each.function} [{each.rule}]"
-        for each in findings_of(result)
-    )
-    return "".join(f"{printable(line)}\n" for line in lines)
+    lines = []
+    for finding in findings_of(result):
+        where = f"{place(finding.file, finding.line)}:{finding.column or 1}"
+        warning = f"{where}: warning: {finding.message}, in {finding.function} [{finding.rule.id}]"
+        lines.append(f"{printable(warning)}\n")
+    return "".join(lines)
 
 
 def stores_sarif(result: Stores) -> str:
-    rules = [
-        {"id": rule, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}
-        for rule, (level, text) in _RULES.items()
-    ]
-    errors = [*(each.message for each in result.failures), *([result.error] if result.stop in FAILURES else [])]
-    notices = [{"level": "error", "message": _message(each)} for each in errors if each]
+    rules = [_sarif_rule(_MEASURED), _sarif_rule(_PREDICTED)]
+    errors = [failure.message for failure in result.failures]
+    if result.error and result.stop in FAILURES:
+        errors.append(result.error)
+    notifications = [{"level": "error", "message": _sarif_message(error)} for error in errors]
     results = []
-    for file, findings in groupby(findings_of(result), lambda each: each.file):
+    for file, findings in groupby(findings_of(result), lambda finding: finding.file):
         lines = _source_lines(file)
-        results += [_sarif_result(each, lines) for each in findings]
+        results += [_sarif_result(finding, lines) for finding in findings]
+    root_uri = Path.cwd().as_uri().rstrip("/") + "/"
     run = {
         "tool": {"driver": {"name": "firmsight", "version": version("firmsight"), "rules": rules}},
-        "invocations": [{"executionSuccessful": not notices, "toolExecutionNotifications": notices}],
-        "originalUriBaseIds": {_ROOT: {"uri": f"{Path.cwd().as_uri().rstrip('/')}/"}},
+        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": notifications}],
+        "originalUriBaseIds": {_ROOT: {"uri": root_uri}},
         "columnKind": "unicodeCodePoints",
         "results": results,
     }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _prediction(store: StoreEntry) -> str:
-    return f"{store.kind} is likely always silent (P = {store.probability:.2f})" if store.likely_silent else ""
+def _prediction_message(store: StoreEntry) -> str | None:
+    if not store.likely_silent:
+        return None
+    return f"{store.kind} is likely always silent (P = {store.probability:.2f})"
 
 
-def _count(copies: list[StoreEntry], least_share: float) -> str:
-    executions, silent = sum(each.executions or 0 for each in copies), sum(each.silent or 0 for each in copies)
+def _count_message(copies: list[StoreEntry], least_share: float) -> str | None:
+    executions = sum(store.executions or 0 for store in copies)
+    silent = sum(store.silent or 0 for store in copies)
     if not silent or silent < least_share * executions:
-        return ""
+        return None
     return f"{copies[0].kind or 'store'} was silent in {silent:,} of {counted(executions, 'execution')}"
 
 
@@ -117,25 +143,35 @@ def _character_column(finding: Finding, lines: list[bytes]) -> int | None:
     return len(before.decode(errors="surrogateescape")) + 1  # in a code page, each byte is a character
 
 
+def _sarif_rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": rule.description},
+        "defaultConfiguration": {"level": rule.level},
+    }
+
+
 def _sarif_result(finding: Finding, lines: list[bytes]) -> dict[str, Any]:
     region = {"startLine": finding.line}
     if column := _character_column(finding, lines):
         region["startColumn"] = column
     location = {
-        "physicalLocation": {"artifactLocation": _artifact(finding.file), "region": region},
+        "physicalLocation": {"artifactLocation": _sarif_artifact(finding.file), "region": region},
         "logicalLocations": [{"name": finding.function, "kind": "function"}],
     }
-    message = _message(f"This {finding.message}, in {finding.function}.", *finding.reasons)
-    return {"ruleId": finding.rule, "level": _RULES[finding.rule][0], "message": message, "locations": [location]}
+    message = _sarif_message(f"This {finding.message}, in {finding.function}.", *finding.reasons)
+    return {"ruleId": finding.rule.id, "level": finding.rule.level, "message": message, "locations": [location]}
 
 
-def _artifact(file: str) -> dict[str, str]:
+def _sarif_artifact(file: str) -> dict[str, str]:
     path = place(file, None)
-    if path.startswith("/") or PureWindowsPath(path).drive:  # the ELF may come from another system
-        return {"uri": f"file:///{quote(path.lstrip('/'), safe='/:', errors='surrogateescape')}"}
+    is_absolute = path.startswith("/") or PureWindowsPath(path).drive  # the ELF may come from another system
+    if is_absolute:
+        return {"uri": "file:///" + quote(path.lstrip("/"), safe="/:", errors="surrogateescape")}
     return {"uri": quote(Path(path).as_posix(), errors="surrogateescape"), "uriBaseId": _ROOT}
 
 
-def _message(*lines: str) -> dict[str, str]:
+def _sarif_message(*lines: str) -> dict[str, str]:
     """SARIF reads square brackets as a link."""
-    return {"text": "\n".join(re.sub(r"[][\\]", r"\\\g<0>", printable(line)) for line in lines)}
+    escaped = [re.sub(r"[][\\]", r"\\\g<0>", printable(line)) for line in lines]
+    return {"text": "\n".join(escaped)}
