@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from firmsight.boards.board import Board
+from firmsight.boards.cores import FPUS
 from firmsight.toolchain.compilers import Compiler, ask, core_named_by, run, zig
 
-_ZIG_FPUS = {"fpv4-sp-d16": "+vfp4d16sp", "fpv5-sp-d16": "+fp_armv8d16sp", "fpv5-d16": "+fp_armv8d16"}
 _NEWLIB_ARCHIVES = ("libc.a", "libm.a", "librdimon.a")
 # There is no start-up code: the machine sets up memory, opens the console and flushes it.
 _NEWLIB_FLAGS = ("--specs=rdimon.specs", "-nostartfiles", "-Wl,-e0")
@@ -57,7 +57,9 @@ def _files(script: Path, inputs: Sequence[Path], image: Path) -> list[str | Path
 def _zig_processor(board: Board, target: Sequence[str]) -> str:
     core = core_named_by(target) or board.core.name
     processor = core.replace("-", "_")
-    if "-mfloat-abi=soft" not in target:
-        for flag in target:
-            processor += _ZIG_FPUS.get(flag.removeprefix("-mfpu="), "")
+    if "-mfloat-abi=soft" in target:
+        return processor
+    for name, fpu in FPUS.items():
+        if f"-mfpu={name}" in target:
+            processor += f"+{fpu.llvm_feature}"
     return processor
