@@ -53,8 +53,9 @@ def test_a_model_with_no_rules_still_explains_by_its_features(write):
 def test_every_feature_has_words_and_advice_names_only_features():
     assert in_words("Ozr") == "stores zero" and in_words("not Ozr") == "does not store zero"
     assert len({in_words(prefix + code) for code in CODES for prefix in ("", "not ")}) > 1.95 * len(CODES)
-    terms = [term for rules, _ in advice._ADVICE for rule in rules for term in rule.split(", ")]
-    assert set(map(code_of, terms)) <= set(CODES)
+    for rules, _ in advice._ADVICE:
+        for rule in rules:
+            assert set(map(code_of, rule.split(", "))) <= set(CODES)
 
 
 @pytest.mark.parametrize("model", ["catreen", "pipeline"])
