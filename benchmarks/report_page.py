@@ -31,7 +31,8 @@ def build(folder):
 def seconds_to_open(playwright, path, sign):
     """In a new browser each time, so that nothing is cached."""
     with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
-        page, start = browser.new_page(), time.perf_counter()
+        page = browser.new_page()
+        start = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector(sign, state="attached")
         page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
@@ -40,9 +41,12 @@ def seconds_to_open(playwright, path, sign):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        image, page, peer, rows = build(Path(name)), Path(name, "report.html"), Path(name, "empty.html"), []
-        peer.write_text("<body>")
-        theirs = min(seconds_to_open(playwright, peer, "body") for _ in range(3))
+        image = build(Path(name))
+        page = Path(name, "report.html")
+        empty_page = Path(name, "empty.html")
+        empty_page.write_text("<body>")
+        theirs = min(seconds_to_open(playwright, empty_page, "body") for _ in range(3))
+        rows = []
         for command in (["time", "--call", "all"], ["stores", "--measure", "--call", "all"], ["blocks"]):
             making = [sys.executable, "-m", "firmsight", *command, image, "--format", "html", "-o", page]
             made = best_seconds(partial(subprocess.run, making, check=True), tries=1)

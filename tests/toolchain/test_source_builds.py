@@ -19,40 +19,68 @@ need(GCC)
 
 COMPILERS = pytest.mark.parametrize("cc", [GCC, "zig"])
 # The top byte of each memory's address, from the chips' reference manuals.
-ITCM, FLASH, CCM, SRAM, DTCM, AXI_SRAM, SRAM4 = 0x00, 0x08, 0x10, 0x20, 0x20, 0x24, 0x38
+ITCM = 0x00
+FLASH = 0x08
+CCM = 0x10
+SRAM = 0x20
+DTCM = 0x20
+AXI_SRAM = 0x24
+SRAM4 = 0x38
 UNUSED_TABLE = "const char unused[300000] = {1};\n"  # no STM32F030 has so much flash
 
 
-def built(source, board, cc=None, flags=(), run=None, nvm=(), **given):
-    supplied = parse_overrides(None, given.get("stubs"), given.get("interrupts"), None)
-    named = named_symbols(run or RunOptions(), supplied, nvm)
+def built(source, board, cc=None, flags=(), run=None, nvm=(), stubs=None, interrupts=None):
+    overrides = parse_overrides(None, stubs, interrupts, None)
+    named = named_symbols(run or RunOptions(), overrides, nvm)
     return load_program(source, load_board(board), cc, flags, runs=True, named=named)
+
+
+def memory_of(program, symbol):
+    return program.firmware.symbols.require(symbol).address >> 24
+
+
+H743_CODE = {
+    ".RamFunc": AXI_SRAM,
+    ".data.ramfunc": AXI_SRAM,
+    ".time_critical.f": AXI_SRAM,
+    ".itcm_text": ITCM,
+    ".fast": ITCM,
+    ".text.itcm": ITCM,
+    ".boot": FLASH,
+    ".fastest_sort": FLASH,
+}
+H743_DATA = {
+    ".dtcm_data": DTCM,
+    ".DTCMRAM": DTCM,
+    ".bss.dtcm": DTCM,
+    ".sram4": SRAM4,
+    ".RAM_D3": SRAM4,
+    ".noinit": AXI_SRAM,
+    ".nvm": AXI_SRAM,
+    ".ramp": AXI_SRAM,
+}
+F407_CODE = {".ramfunc": SRAM, ".itcm": SRAM, ".fast": SRAM}
+F407_DATA = {".ccmram": CCM, ".dtcm": CCM, ".nvm": SRAM}
 
 
 @COMPILERS
 @pytest.mark.parametrize(
-    ("board", "code", "data"),
-    [
-        (
-            "stm32h743",
-            {".RamFunc": AXI_SRAM, ".data.ramfunc": AXI_SRAM, ".time_critical.f": AXI_SRAM, ".itcm_text": ITCM}
-            | {".fast": ITCM, ".text.itcm": ITCM, ".boot": FLASH, ".fastest_sort": FLASH},
-            {".dtcm_data": DTCM, ".DTCMRAM": DTCM, ".bss.dtcm": DTCM, ".sram4": SRAM4, ".RAM_D3": SRAM4}
-            | {".noinit": AXI_SRAM, ".nvm": AXI_SRAM, ".ramp": AXI_SRAM},
-        ),
-        ("stm32f407", {".ramfunc": SRAM, ".itcm": SRAM, ".fast": SRAM}, {".ccmram": CCM, ".dtcm": CCM, ".nvm": SRAM}),
-    ],
+    ("board", "code", "data"), [("stm32h743", H743_CODE, H743_DATA), ("stm32f407", F407_CODE, F407_DATA)]
 )
 def test_each_section_goes_to_the_memory_that_it_means(board, code, data, cc, write):
-    functions = [
-        f'__attribute__((section("{s}"), noinline)) int f{n}(int x) {{ return x + 1; }}' for n, s in enumerate(code)
-    ]
-    variables = [f'__attribute__((section("{s}"))) volatile int v{n};' for n, s in enumerate(data)]
-    steps = [f"x = f{n}(x);" for n in range(len(code))] + [f"v{n} = x + 1; x = v{n};" for n in range(len(data))]
-    source = write("\n".join([*functions, *variables, f"int main(void) {{ int x = 0; {' '.join(steps)} return x; }}"]))
-    symbols = built(source, board, cc).firmware.symbols
-    assert {name: symbols.require(f"f{n}").address >> 24 for n, name in enumerate(code)} == code
-    assert {name: symbols.require(f"v{n}").address >> 24 for n, name in enumerate(data)} == data
+    lines = []
+    steps = []
+    for n, section in enumerate(code):
+        lines.append(f'__attribute__((section("{section}"), noinline)) int f{n}(int x) {{ return x + 1; }}')
+        steps.append(f"x = f{n}(x);")
+    for n, section in enumerate(data):
+        lines.append(f'__attribute__((section("{section}"))) volatile int v{n};')
+        steps.append(f"v{n} = x + 1; x = v{n};")
+    lines.append(f"int main(void) {{ int x = 0; {' '.join(steps)} return x; }}")
+    source = write("\n".join(lines))
+    program = built(source, board, cc)
+    assert {section: memory_of(program, f"f{n}") for n, section in enumerate(code)} == code
+    assert {section: memory_of(program, f"v{n}") for n, section in enumerate(data)} == data
     assert firmsight.time_program(source, board=board, cc=cc).result == len(steps)
 
 
@@ -84,7 +112,7 @@ def test_code_is_in_ram_or_the_report_says_that_it_is_not(cc, write):
     functions = [f'__attribute__((section("{name}"))) void f{n}(void) {{}}' for n, name in enumerate(sections)]
     source = write("\n".join([*functions, "int main(void) { return 0; }"]))
     program = built(source, "stm32f103", cc, ["-ffunction-sections"])
-    memories = [program.firmware.symbols.require(f"f{n}").address >> 24 for n in range(len(sections))]
+    memories = [memory_of(program, f"f{n}") for n in range(len(sections))]
     assert memories == [SRAM] * len(in_ram) + [FLASH] * len(in_flash)
     (note,) = (each for each in program.assumptions if each.startswith("Left"))
     assert note.startswith("Left in flash, since the name means no other memory: .boot, .program, .text.mine. ")
@@ -95,7 +123,7 @@ def test_a_librarys_named_code_is_reported(write, tmp_path):
     subprocess.run([GCC, "-mcpu=cortex-m3", "-c", member, "-o", tmp_path / "f.o"], check=True)
     subprocess.run(["arm-none-eabi-ar", "rc", tmp_path / "libf.a", tmp_path / "f.o"], check=True)
     program = built(write("int f(void); int main(void) { return f(); }"), "stm32f103", flags=[f"-L{tmp_path}", "-lf"])
-    assert program.firmware.symbols.require("f").address >> 24 == FLASH
+    assert memory_of(program, "f") == FLASH
     assert any("no other memory: .boot. " in note for note in program.assumptions)
 
 
@@ -121,10 +149,16 @@ def test_sections_of_what_is_already_compiled_are_placed(form, write, tmp_path):
     lto = "-flto" if form == "lto" else "-fno-lto"
     subprocess.run([GCC, "-mcpu=cortex-m3", lto, "-c", member, "-o", tmp_path / "f.o"], check=True)
     subprocess.run(["arm-none-eabi-ar", "rc", tmp_path / "libf.a", tmp_path / "f.o"], check=True)
-    files = {"archive": [tmp_path / "libf.a"], "library": [], "lto": [tmp_path / "f.o"]}[form]
-    flags = [] if files else [f"-L{tmp_path}", "-lf"]
-    program = built([write("int f(void); int main(void) { return f(); }"), *files], "stm32f103", flags=flags)
-    assert program.firmware.symbols.require("f").address >> 24 == SRAM
+    files = [write("int f(void); int main(void) { return f(); }")]
+    flags = []
+    if form == "archive":
+        files.append(tmp_path / "libf.a")
+    elif form == "lto":
+        files.append(tmp_path / "f.o")
+    else:
+        flags = [f"-L{tmp_path}", "-lf"]
+    program = built(files, "stm32f103", flags=flags)
+    assert memory_of(program, "f") == SRAM
 
 
 @COMPILERS

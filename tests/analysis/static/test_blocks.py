@@ -63,16 +63,16 @@ def test_a_stripped_file_gives_the_blocks_that_it_does_with_symbols(link):
     named = estimate_blocks(link(EXAMPLES / "fir.c"), function="fir_q15", model="pipeline").blocks
     start = min(each.address for each in named)
     stripped = estimate_blocks(link(EXAMPLES / "fir.c", "-s"), function=f"sub_{start:x}", model="pipeline").blocks
-    assert {(each.address, each.instructions) for each in stripped} == {
-        (each.address, each.instructions) for each in named
-    }
+    expected = {(each.address, each.instructions) for each in named}
+    assert {(each.address, each.instructions) for each in stripped} == expected
 
 
 def test_contexts_return_to_the_call_that_they_came_from(write):
     source = function("main", "push {lr}; bl leaf; nop; bl leaf; pop {pc}") + function("leaf", "bx lr")
     firmware = load_program(write(source, ".s"), load_board(None), None, (), runs=False).firmware
     main, leaf = (flow_graph(firmware, each) for each in firmware.symbols.functions)
-    (first, second, last), (callee,) = main.blocks.values(), leaf.blocks.values()
+    first, second, last = main.blocks.values()
+    (callee,) = leaf.blocks.values()
     contexts = Contexts([main, leaf])
     assert contexts.of(last, 9) == [(first, callee, second, callee)]
     assert set(contexts.of(callee, 1)) == {(first,), (second,)}
@@ -82,7 +82,9 @@ def test_contexts_return_to_the_call_that_they_came_from(write):
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
 def test_a_run_stays_on_the_flow_graph_and_basic_blocks_cover_it_exactly(write, cc, level):
     need(GCC)
-    board, executed, recut = load_board(None), [], []
+    board = load_board(None)
+    executed = []
+    recut = []
     source = write(generate(3, DEFAULT_MIX | {"switch": 20}))
     firmware = load_program(source, board, cc, [level], runs=True).firmware
     basic_blocks = BasicBlocks(firmware)
@@ -98,10 +100,10 @@ def test_a_run_stays_on_the_flow_graph_and_basic_blocks_cover_it_exactly(write, 
     for name in ("reset", "work"):
         assert machine.call(prepare_call(firmware, name, ()), Limits(10**7)).finished
     assert [at for block in recut for at in block.addresses] == executed
-    graphs = [flow_graph(firmware, each) for each in firmware.symbols.functions]
-    assert {block.addresses for block in recut} <= {
-        each.addresses for graph in graphs for each in graph.blocks.values()
-    }
+    in_graphs = set()
+    for each in firmware.symbols.functions:
+        in_graphs.update(block.addresses for block in flow_graph(firmware, each).blocks.values())
+    assert {block.addresses for block in recut} <= in_graphs
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -138,9 +140,8 @@ def test_text_and_machine_code_are_priced_alike(model):
 
 def test_context_changes_a_blocks_cost():
     user = ["vmul.f32 s3, s0, s0", "bx lr"]
-    after_slow, after_quick = (
-        predict_cycles([[first], user], model="pipeline")[1] for first in ("vmla.f32 s0, s1, s2", "vmla.f32 s5, s1, s2")
-    )
+    _, after_slow = predict_cycles([["vmla.f32 s0, s1, s2"], user], model="pipeline")
+    _, after_quick = predict_cycles([["vmla.f32 s5, s1, s2"], user], model="pipeline")
     assert after_slow - after_quick == 5  # a latency of 6 against none
 
 

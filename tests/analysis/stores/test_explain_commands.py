@@ -22,32 +22,36 @@ def test_a_flagged_store_meets_its_rule_and_its_attributions_sum_to_its_probabil
     assert flagged and all(each["rule"] == [] for each in report["stores"] if each not in flagged)
     for each in flagged:
         assert 1 <= len(each["rule"]) <= 5
-        terms = [*each["rule"], *each["attributions"]]
-        assert all((term.split()[-1] in each["features"]) != term.startswith("not ") for term in terms)
+        for term in [*each["rule"], *each["attributions"]]:
+            is_present = term.removeprefix("not ") in each["features"]
+            assert is_present != term.startswith("not ")
         total = report["base_probability"] + sum(each["attributions"].values())
         assert total == pytest.approx(each["probability"], abs=0.002)
 
 
 def test_a_zero_stored_after_a_memset_is_explained_by_the_memset(write):
     source = write(TWICE)
-    (paragraph,) = [each for each in cli("stores", source, "--explain").stdout.split("\n\n") if ":5, in f" in each]
+    paragraphs = cli("stores", source, "--explain").stdout.split("\n\n")
+    (paragraph,) = [each for each in paragraphs if ":5, in f" in each]
     assert "the value that was written there before" in paragraph and "one of the two can go" in paragraph
     rows = list(csv.DictReader(cli("stores", source, "--explain", "--format", "csv").stdout.splitlines()))
     assert [bool(row["rule"] and row["advice"]) for row in rows if row["kind"] == "store"] == [True, False]
 
 
 def test_explaining_changes_no_prediction_and_repeats_itself():
-    plain, explained = (measure_stores(THERMOSTAT, explain=each).stores for each in (False, True))
+    plain = measure_stores(THERMOSTAT).stores
+    explained = measure_stores(THERMOSTAT, explain=True).stores
     assert [(each.probability, each.silent) for each in plain] == [(e.probability, e.silent) for e in explained]
     again = predict_stores(THERMOSTAT, explain=True).stores
     assert [each.attributions for each in again] == [each.attributions for each in explained]
 
 
 def test_a_model_with_no_rules_still_explains_by_its_features(write):
-    (store,) = predict_stores(
-        write("int g; void f(void) { g = 0; }"), model=DATA / "store-model-v1", explain=True
-    ).stores
-    assert (store.rule, set(list(store.attributions)[:2])) == ((), {"Ozr", "Msc"})
+    source = write("int g; void f(void) { g = 0; }")
+    (store,) = predict_stores(source, model=DATA / "store-model-v1", explain=True).stores
+    assert store.rule == ()
+    strongest = list(store.attributions)[:2]
+    assert set(strongest) == {"Ozr", "Msc"}
 
 
 def test_every_feature_has_words_and_advice_names_only_features():

@@ -32,7 +32,11 @@ int main(void) { for (int i = 0; i < 80; i++) step(i); return 0; }
 def guarded_lines(source, policy, cost, profile=None, warn=pytest.fail, level="-O2"):
     lines = set()
     verifier = Verifier(
-        policy, cost, (), None, profile and read_profile(profile), warn, lambda at, _: lines.add(at.line)
+        policy=policy,
+        write_cost=cost,
+        profile=read_profile(profile) if profile else None,
+        warn=warn,
+        on_guard=lambda location, _: lines.add(location.line),
     )
     assert drive(GCC, [*M7, level, "-c", str(source), f"-o{source}.o"], verifier.rewrite, pytest.fail) == 0
     return lines
@@ -42,7 +46,8 @@ def guarded_lines(source, policy, cost, profile=None, warn=pytest.fail, level="-
 def measured(tmp_path_factory):
     """The program, and a profile of each kind."""
     folder = tmp_path_factory.mktemp("profiles")
-    (source := folder / "known.c").write_text(KNOWN)
+    source = folder / "known.c"
+    source.write_text(KNOWN)
     drive("gcc", [str(source), "-o", str(folder / "host")], instrument, pytest.fail)
     subprocess.run([folder / "host"], env={"FIRMSIGHT_COUNTS": folder / "host.profile"}, check=True)
     subprocess.run([GCC, *M7, "-O1", "-g", "--specs=rdimon.specs", source, "-o", folder / "elf"], check=True)
@@ -54,18 +59,16 @@ def measured(tmp_path_factory):
 @pytest.mark.parametrize("kind", ["host", "source", "elf"])
 def test_a_profile_guards_the_stores_whose_measured_share_pays(measured, kind):
     profile = measured.with_name(f"{kind}.profile")
-    assert [guarded_lines(measured, Policy.PROFILE, cost, profile) for cost in (1.02, 1.1, 1.5, 75)] == [
-        set(),
-        {7},
-        {4, 7},
-        {4, 5, 7},
-    ]
+    for cost, lines in {1.02: set(), 1.1: {7}, 1.5: {4, 7}, 75: {4, 5, 7}}.items():
+        assert guarded_lines(measured, Policy.PROFILE, cost, profile) == lines
 
 
 @pytest.mark.parametrize("kind", ["host", "source", "elf"])
 def test_a_profile_follows_a_file_that_moves_and_is_stale_after_an_edit(measured, tmp_path, kind):
-    profile, warnings = measured.with_name(f"{kind}.profile"), []
-    (copy := tmp_path / measured.name).write_bytes(KNOWN.replace("\n", "\r\n").encode())
+    profile = measured.with_name(f"{kind}.profile")
+    warnings = []
+    copy = tmp_path / measured.name
+    copy.write_bytes(KNOWN.replace("\n", "\r\n").encode())
     assert guarded_lines(copy, Policy.PROFILE, 1.5, profile) == {4, 7}
     copy.write_text("\n" + KNOWN)
     assert guarded_lines(copy, Policy.PROFILE, 1.5, profile, warnings.append) == set()
@@ -91,19 +94,21 @@ def test_predictions_guard_more_as_writes_get_dearer_and_rules_guard_a_sure_case
         "#include <string.h>\nstruct s { int a, b, c[9]; };\nvoid f(struct s *p) { memset(p, 0, sizeof *p);\n"
         "p->a = 0; }\nvoid g(struct s *p) { p->b++; }"
     )
-    cheap, middling, dear = (guarded_lines(source, Policy.PREDICTED, cost, level="-O0") for cost in (1.02, 2, 20))
-    assert (cheap, middling, dear) == (set(), {4}, {3, 4})
+    for cost, lines in {1.02: set(), 2: {4}, 20: {3, 4}}.items():
+        assert guarded_lines(source, Policy.PREDICTED, cost, level="-O0") == lines
     assert guarded_lines(source, Policy.RULES, 2, level="-O0") == {4}
+
+
+def traffic_of(build):
+    return build.reads, build.writes, build.bytes_written, build.energy
 
 
 def test_savings_are_what_counting_by_hand_gives(measured):
     result = measure_savings(measured, nvm=["saved", "rare"], write_cost=10, cycle_cost=0.5)
     builds = {each.policy: each for each in result.builds}
     assert list(builds) == ["none", "clang", "all", "rules", "predicted", "profile"]
-    figures = [
-        (each.reads, each.writes, each.bytes_written, each.energy) for each in (builds["none"], builds["profile"])
-    ]
-    assert figures == [(0, 80 * 17, 80 * 68, 80 * 170), (80 * 17, 80 + 10, 360, 80 * 17 + 900)]
+    assert traffic_of(builds["none"]) == (0, 80 * 17, 80 * 68, 80 * 170)
+    assert traffic_of(builds["profile"]) == (80 * 17, 80 + 10, 360, 80 * 17 + 900)
     assert (builds["all"].most_written_symbol, builds["all"].most_writes) == ("saved", 80)
     assert builds["all"].cycles > builds["none"].cycles and builds[result.best].guards
     added_cycles = builds["profile"].cycles - builds["none"].cycles

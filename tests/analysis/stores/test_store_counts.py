@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections import Counter
+from collections import Counter, namedtuple
 
 import pytest
 import unicorn
@@ -13,8 +13,6 @@ from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
-from firmsight.machine.machine import new_engine
-from firmsight.machine.memory import RETURN_ADDRESS, map_memory
 from firmsight.stores.counts import read_counts
 from firmsight.stores.driver import drive
 from firmsight.stores.instrument import instrument, with_counters
@@ -23,31 +21,60 @@ from firmsight.toolchain.clang import clang_for
 from firmsight.toolchain.compilers import target_flags
 
 KNOWN = (DATA / "known_stores.c").read_text()
-EXPECTED = {
-    number: tuple(map(int, line.split("// ")[1].split("/")))[::-1]
-    for number, line in enumerate(KNOWN.split("\n"), 1)
-    if "// " in line
-}
+STACK_TOP = 0x3F80_0000
+RETURN_ADDRESS = 0x3FFF_F000
+
+HostCount = namedtuple("HostCount", "line executions silent")
+
+
+def commented_counts(source):
+    """Executions and silent ones by line, from comments that read "silent/executions"."""
+    counts = {}
+    for number, line in enumerate(source.split("\n"), 1):
+        _, _, comment = line.partition("// ")
+        if comment:
+            silent, executions = comment.split("/")
+            counts[number] = (int(executions), int(silent))
+    return counts
+
+
+EXPECTED = commented_counts(KNOWN)
 
 
 def by_line(stores):
-    totals = {}
+    executions = Counter()
+    silent = Counter()
     for store in stores:
-        executions, silent = totals.get(store.line, (0, 0))
-        totals[store.line] = executions + store.executions, silent + store.silent
-    return {line: counts for line, counts in totals.items() if counts[0]}
+        executions[store.line] += store.executions
+        silent[store.line] += store.silent
+    return {line: (executions[line], silent[line]) for line in executions if executions[line]}
+
+
+def executions_of(counts):
+    return {line: executions for line, (executions, _) in counts.items()}
 
 
 def on_host(source, *flags, **variables):
     need("gcc")
-    program, counts = source.with_suffix(""), source.with_suffix(".jsonl")
+    program = source.with_suffix("")
+    counts = source.with_suffix(".jsonl")
     counts.unlink(missing_ok=True)
     assert drive("clang", [*flags, str(source), "-o", str(program), "-lm"], instrument, pytest.fail) == 0
     settings = {"FIRMSIGHT_COUNTS": counts, **variables}
     subprocess.run([program], env=settings, check=True, capture_output=True)
-    for count in (found := list(read_counts([counts]).values())):
-        count.line = count.location.line
-    return found
+    return [HostCount(each.location.line, each.executions, each.silent) for each in read_counts([counts]).values()]
+
+
+def plain_unicorn(firmware):
+    """With the file's sections, a stack, and a place to return to."""
+    engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+    engine.ctl_set_cpu_model(unicorn.arm_const.UC_CPU_ARM_CORTEX_M7)
+    engine.mem_map(0, 0x4000_0000)
+    for section in firmware.sections:
+        engine.mem_write(section.address, section.data)
+    engine.reg_write(unicorn.arm_const.UC_ARM_REG_SP, STACK_TOP)
+    engine.reg_write(unicorn.arm_const.UC_ARM_REG_LR, RETURN_ADDRESS | 1)
+    return engine
 
 
 def test_the_emulator_gives_the_counts_that_the_source_shows(write):
@@ -68,10 +95,9 @@ def test_the_two_ways_agree_line_by_line_on_generated_programs(write, seed):
     # What the stack held before differs between processors, so there only the executions must agree.
     measured = measure_stores(source, on_output=len)
     on_stack = {each.line for each in measured.stores if "Msc" not in each.features}
-    emulated, native = by_line(measured.stores), by_line(on_host(source, "-funsigned-char", "-ffp-contract=off"))
-    assert {line: counts[0] for line, counts in emulated.items()} == {
-        line: counts[0] for line, counts in native.items()
-    }
+    emulated = by_line(measured.stores)
+    native = by_line(on_host(source, "-funsigned-char", "-ffp-contract=off"))
+    assert executions_of(emulated) == executions_of(native)
     assert all(emulated[line] == native[line] for line in emulated.keys() - on_stack)
     assert emulated.keys() - on_stack
 
@@ -87,29 +113,34 @@ def test_the_two_ways_agree_store_by_store_on_one_build_for_cortex_m(write, tmp_
     clang.generate(counted.encode(), tmp_path / "counted.o")
     printed = []
     time_program([DATA / "print_counts.c", tmp_path / "counted.o"], call="run_and_print", on_output=printed.append)
-    instrumented = [tuple(map(int, line.split()[1:])) for line in "".join(printed).splitlines() if line[:1] == "#"]
+    instrumented = []
+    for line in "".join(printed).splitlines():
+        if line.startswith("#"):
+            _, executions, silent = line.split()
+            instrumented.append((int(executions), int(silent)))
 
     stores = measure_stores(source, cflags=[level], on_output=len).stores
-    assert [each.executions for each in stores] == [executions for executions, _ in instrumented]
-    static = [
-        (each.silent, counts[1]) for each, counts in zip(stores, instrumented, strict=True) if "Msc" in each.features
-    ]
-    assert static and all(ours == theirs for ours, theirs in static)
+    assert any("Msc" in store.features for store in stores)
+    for store, (executions, silent) in zip(stores, instrumented, strict=True):
+        assert store.executions == executions
+        if "Msc" in store.features:
+            assert store.silent == silent
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.seeds(2, 30)
 def test_silent_bytes_of_an_elf_equal_a_plain_python_hook(write, link, seed, level):
     image = link(write(generate(seed, DEFAULT_MIX)), level, "-w", "-fno-if-conversion", "-fno-if-conversion2")
-    firmware, board, totals = load_elf(image), load_board(None), Counter()
+    firmware = load_elf(image)
+    totals = Counter()
 
     def on_write(engine, _access, address, size, value, _data):
+        written = (value % 256**size).to_bytes(size, "little")
         totals["bytes"] += size
-        totals["silent"] += size * (engine.mem_read(address, size) == (value % 256**size).to_bytes(size, "little"))
+        if engine.mem_read(address, size) == written:
+            totals["silent"] += size
 
-    engine = new_engine(board)
-    engine.reg_write(unicorn.arm_const.UC_ARM_REG_SP, map_memory(engine, firmware, board).top)
-    engine.reg_write(unicorn.arm_const.UC_ARM_REG_LR, RETURN_ADDRESS | 1)
+    engine = plain_unicorn(firmware)
     data = [each for each in firmware.sections if each.name in (".data", ".bss")]
     for section in data:
         engine.hook_add(unicorn.UC_HOOK_MEM_WRITE, on_write, begin=section.address, end=section.end - 1)
@@ -122,10 +153,8 @@ def test_silent_bytes_of_an_elf_equal_a_plain_python_hook(write, link, seed, lev
 def test_a_conditional_store_counts_only_when_it_runs_and_changes_no_result():
     need(GCC)
     options = {"cc": GCC, "cflags": ["-O2"], "on_output": len}
-    assert (
-        measure_stores(DATA / "conditional.c", **options).result
-        == time_program(DATA / "conditional.c", **options).result
-    )
+    source = DATA / "conditional.c"
+    assert measure_stores(source, **options).result == time_program(source, **options).result
 
 
 def test_each_kind_of_instruction_is_one_execution(write):
@@ -227,7 +256,8 @@ def test_a_fault_keeps_the_counts_so_far_and_fails(write):
     source = write("int x;\nint main(void) { x = 0;\n*(volatile int *)4 = 1; }")
     result = cli("stores", source, "--measure", "--format", "json")
     report = json.loads(result.stdout)
-    assert (result.returncode, report["stop"], "null pointer" in result.stderr) == (1, "fault", True)
+    assert (result.returncode, report["stop"]) == (1, "fault")
+    assert "null pointer" in result.stderr
     assert [(each["executions"], each["silent"]) for each in report["stores"]] == [(1, 1), (0, 0)]
 
 

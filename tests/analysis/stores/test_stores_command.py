@@ -31,9 +31,8 @@ def test_a_store_over_a_memset_is_flagged_and_a_counter_is_not():
 def test_json_lists_every_store_with_its_place_features_and_prediction(write):
     source = write(SIMPLE)
     report = json.loads(cli("stores", source, "--format", "json").stdout)
-    assert [(each["file"], each["line"], each["function"]) for each in report["stores"]] == [
-        (str(source), line, "step") for line in (3, 4, 5)
-    ]
+    listed = [(each["file"], each["line"], each["function"]) for each in report["stores"]]
+    assert listed == [(str(source), line, "step") for line in (3, 4, 5)]
     assert all(0 <= each["probability"] <= each["silent_share"] <= 1 for each in report["stores"])
     assert {"Ozr", "Msc"} <= set(report["stores"][0]["features"]) and "executions" not in report["stores"][0]
 
@@ -55,11 +54,13 @@ def test_an_empty_result_and_a_misplaced_flag_say_why(write):
     assert "No store was found" in predict_stores(write("static inline void f(int *p) { *p = 0; }")).warnings[0]
     assert ".nvm (0x" in measure_stores(THERMOSTAT, nvm=["0x30000000+4K"]).warnings[0]
     result = cli("stores", THERMOSTAT, "-Os")
-    assert (result.returncode, "after --" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "after --" in result.stderr
 
 
 def test_asking_for_recall_flags_more_than_asking_for_precision():
-    careful, eager = predict_stores(THERMOSTAT, precision=0.8), predict_stores(THERMOSTAT, recall=0.95)
+    careful = predict_stores(THERMOSTAT, precision=0.8)
+    eager = predict_stores(THERMOSTAT, recall=0.95)
     assert careful.expected_precision >= 0.8 and eager.expected_recall >= 0.95
     assert sum(each.likely_silent for each in careful.stores) < sum(each.likely_silent for each in eager.stores)
     with pytest.raises(FirmsightError, match="precision must be from 0 to"):
@@ -74,12 +75,12 @@ def test_stores_are_those_left_by_the_users_level(write):
     assert places(predict_stores(source, cflags=["-O2"])) == [(3, "put", "store")]
 
 
-@pytest.mark.parametrize("form", [("-S", ".ll"), ("-c", ".bc")])
-def test_ir_gives_what_its_source_does(write, form):
+@pytest.mark.parametrize(("stage", "suffix"), [("-S", ".ll"), ("-c", ".bc")])
+def test_ir_gives_what_its_source_does(write, stage, suffix):
     source = write(SIMPLE)
-    ir = source.with_suffix(form[1])
+    ir = source.with_suffix(suffix)
     flags = ["--target=arm-none-eabi", "-g", "-fno-discard-value-names", "-emit-llvm"]
-    subprocess.run([zig(), "clang", *flags, form[0], source, "-o", ir], check=True)
+    subprocess.run([zig(), "clang", *flags, stage, source, "-o", ir], check=True)
     assert predict_stores(ir).stores == predict_stores(source).stores
 
 
@@ -118,10 +119,11 @@ def test_one_bad_file_shows_the_compilers_message_and_loses_nothing_else(write, 
 
 
 def test_an_elf_needs_measure_and_so_does_nvm(link):
-    with pytest.raises(FirmsightError, match="add --measure"):
+    with pytest.raises(FirmsightError, match="call measure_stores"):
         predict_stores(link(THERMOSTAT))
     result = cli("stores", THERMOSTAT, "--nvm", ".nvm")
-    assert (result.returncode, "add --measure" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "add --measure" in result.stderr
 
 
 def test_posix_code_is_read_with_no_toolchain(write, no_toolchain):
@@ -154,10 +156,11 @@ def project(tmp_path):
 def test_flags_written_for_gcc_come_from_compile_commands(project, given):
     need(GCC)
     result = predict_stores(project / given)
-    assert [(each.line, "sz8" in each.features, "Fop" in each.features) for each in result.stores] == [
-        (4, True, True),
-        (5, False, True),
-    ]
+    assert [each.line for each in result.stores] == [4, 5]
+    mode, ticks = result.stores
+    assert {"sz8", "Fop"} <= set(mode.features)
+    assert "sz8" not in ticks.features
+    assert "Fop" in ticks.features
     assert result.warnings == (
         "Left out, as clang does not know them: -mthumb-interwork -fno-tree-loop-distribute-patterns",
     )
@@ -200,6 +203,7 @@ def test_a_files_name_stays_text_in_a_spreadsheet(write):
 def test_a_damaged_model_is_refused(tmp_path):
     from firmsight.stores.prediction import SHIPPED
 
-    (shutil.copytree(SHIPPED, tmp_path / "model") / "model.onnx").write_bytes(b"junk")
+    shutil.copytree(SHIPPED, tmp_path / "model")
+    (tmp_path / "model" / "model.onnx").write_bytes(b"junk")
     with pytest.raises(FirmsightError, match=r"model\.onnx is damaged"):
         predict_stores(THERMOSTAT, model=tmp_path / "model")
