@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numba
 from numba import types
-from unicorn import UC_HOOK_BLOCK, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE, arm_const
+from unicorn import UC_HOOK_BLOCK, UC_HOOK_MEM_READ, UC_HOOK_MEM_WRITE
 
 from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
-from firmsight.machine.memory import RETURN_ADDRESS, map_memory
-from firmsight.machine.unicorn.engine import new_engine
-from firmsight.machine.unicorn.hooks import add_native_hook
+from firmsight.machine.loader import load
+from firmsight.machine.unicorn.emulator import RETURN_ADDRESS, Emulator, Reg
 
 POINTER = types.voidptr
 
@@ -27,15 +26,18 @@ def on_access(engine, access, address, size, value, data):
 
 
 def run(image, name, rounds, board_name):
-    board, firmware = load_board(board_name), load_elf(Path(image))
-    engine = new_engine(board)
-    engine.reg_write(arm_const.UC_ARM_REG_SP, map_memory(engine, firmware, board).top)
-    engine.reg_write(arm_const.UC_ARM_REG_LR, RETURN_ADDRESS | 1)
-    engine.reg_write(arm_const.UC_ARM_REG_R0, int(rounds))
-    add_native_hook(engine, UC_HOOK_BLOCK, on_block.address, 0)
-    add_native_hook(engine, UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access.address, 0)
-    engine.emu_start(firmware.symbols.require(name).address | 1, RETURN_ADDRESS)
-    return engine.reg_read(arm_const.UC_ARM_REG_R0)
+    board = load_board(board_name)
+    firmware = load_elf(Path(image))
+    emulator = Emulator(board)
+    stack = load(emulator, firmware, board)
+    emulator.set(Reg.SP, stack.top)
+    emulator.set(Reg.LR, RETURN_ADDRESS | 1)
+    emulator.set(Reg.R0, int(rounds))
+    emulator.add_native_hook(UC_HOOK_BLOCK, on_block.address)
+    emulator.add_native_hook(UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE, on_access.address)
+    emulator.run(firmware.symbols.require(name).address)
+    assert emulator.get(Reg.PC) == RETURN_ADDRESS, f"{name} did not return"
+    return emulator.get(Reg.R0)
 
 
 if __name__ == "__main__":

@@ -37,16 +37,15 @@ def test_conditional_accesses_go_wrong_without_the_workaround(link):
     image = link(DATA / "conditional.c", "-O2")
     script = f"""
 import firmsight
-from firmsight.machine import hooks, recorder
+from firmsight.machine.recording.blocks import BlockTable
 
-learn_block = recorder.Recorder.learn_block
+describe = BlockTable._describe
 
-def learn_as_unconditional(self, address, size):
-    block = learn_block(self, address, size)
-    hooks.slot_of(self.log["table"], address, size)["has_conditions"] = False
-    return block
+def describe_as_unconditional(self, block, slot):
+    describe(self, block, slot)
+    slot["has_conditions"] = False
 
-recorder.Recorder.learn_block = learn_as_unconditional
+BlockTable._describe = describe_as_unconditional
 firmsight.time_program({str(image)!r}, max_instructions=10**6)
 """
     broken = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, timeout=300)
@@ -58,13 +57,15 @@ def test_a_generated_program_prints_what_it_does_on_the_host(write, seed):
     need(GCC)
     source = write(generate(seed, DEFAULT_MIX))
     flags = [LEVELS[seed % 5], "-ffp-contract=off"]  # a fused multiply-add rounds differently
-    _, output = printed(source, cc=[GCC, "zig"][seed % 2], cflags=flags)
+    compiler = "zig" if seed % 2 else GCC
+    _, output = printed(source, cc=compiler, cflags=flags)
     assert output == run_native(source, "-ffp-contract=off").stdout != ""
 
 
 @pytest.mark.seeds(4, 200)
 def test_a_generated_program_prints_what_it_does_under_qemu(write, link, seed):
-    image = link(write(generate(1000 + seed, DEFAULT_MIX)), LEVELS[(seed + 2) % 5])
+    source = write(generate(1000 + seed, DEFAULT_MIX))
+    image = link(source, LEVELS[(seed + 2) % 5])
     assert printed(image)[1] == run_qemu(image).stdout != ""
 
 

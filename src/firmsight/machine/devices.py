@@ -1,24 +1,26 @@
-"""Everything in the address space that is not memory: the core's own devices, and the stand-ins for the vendor's."""
+"""Everything in the address space that is not memory: the core's own devices, and the vendor's peripherals."""
 
 from collections.abc import Callable
-
-from unicorn import Uc
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.origins import NO_IMAGE, address_of, image_of
 from firmsight.firmware.vectors import FIRST_IRQ, exception_name
-from firmsight.machine.bit_band import map_sram_alias
-from firmsight.machine.core.interrupts import Interrupts
-from firmsight.machine.core.system_space import Source, SystemSpace
-from firmsight.machine.memory import PAGE, SRAM_ALIAS, Start, gaps_in
+from firmsight.machine.architecture import PERIPHERALS, SRAM_ALIAS
+from firmsight.machine.core.bit_band import map_sram_alias
+from firmsight.machine.core.exceptions import ExceptionModel
+from firmsight.machine.core.system_space import PeriodicInterrupt, SystemSpace
+from firmsight.machine.core.traps import Traps
+from firmsight.machine.memory import Start, page_of
 from firmsight.machine.overrides import resolve_overrides
+from firmsight.machine.peripherals.assumptions import NOT_MODELLED, describe_last_read, peripheral_assumptions
+from firmsight.machine.peripherals.bus import PeripheralBus
 from firmsight.machine.peripherals.configuration import configuration_words
-from firmsight.machine.peripherals.guesses import NOT_MODELLED, last_read, peripheral_assumptions
-from firmsight.machine.peripherals.stand_in import Peripherals, Site
-from firmsight.machine.recorder import Recorder
-from firmsight.machine.traps import Traps
+from firmsight.machine.peripherals.fallback import FallbackPeripheral, ReadSite
+from firmsight.machine.peripherals.lookahead import Lookahead
+from firmsight.machine.recording.recorder import Recorder
+from firmsight.machine.unicorn.emulator import Emulator
 from firmsight.option_names import option_in_outcome
 
 _MOST_NAMED = 8
@@ -27,94 +29,120 @@ _MOST_NAMED = 8
 class Devices:
     def __init__(
         self,
-        engine: Uc,
+        emulator: Emulator,
         firmware: Firmware,
         board: Board,
         recorder: Recorder,
-        traps: Traps,
         output: Callable[[bytes], object],
         start: Start,
     ) -> None:
-        supplies, table = resolve_overrides(firmware, board), firmware.vectors.address if firmware.vectors else None
-        self.has_start_up, self.stubs = start is not Start.CALL, supplies.stubs
-        sources = [Source(number, period, due=period) for number, period in supplies.periods.items()]
-        self.system = SystemSpace(engine, board, recorder, traps, output, sources, table)
-        if start is not Start.RESET or table is None:  # whatever ran before would have turned it on
-            self.system.fpu.turn_on()
-        self.interrupts = Interrupts(engine, board, recorder, self.system)
-        self.peripherals = Peripherals(
-            engine, board, recorder.locator, recorder.log, traps, supplies.chip, self.system.peek
-        )
+        overrides = resolve_overrides(firmware, board)
+        self.has_start_up = start is not Start.CALL
+        self.stubs = overrides.stubs
         self._symbols = firmware.symbols
-        self._read_before_fault: Site | None = None
         self._locator = recorder.locator
-        self._rates = {each.number: board.clock_mhz * 1e6 / each.period for each in sources}
-        if board.bit_band and gaps_in(engine, SRAM_ALIAS) == [SRAM_ALIAS]:
-            map_sram_alias(engine, traps)
-        if self.has_start_up or firmware.vectors or supplies.registers or supplies.chip.registers:
-            self.peripherals.open()
-        self.peripherals.programmed = configuration_words(firmware, board)
-        for page in {word // PAGE * PAGE for word in self.peripherals.programmed}:
-            self.peripherals.add_page(page)
-        for address, value in supplies.registers.items():
-            if not self.peripherals.add_page(address):
+        self._rates = {number: board.clock_mhz * 1e6 / period for number, period in overrides.periods.items()}
+        self._read_before_fault: ReadSite | None = None
+
+        periodic = [PeriodicInterrupt(number, period, due=period) for number, period in overrides.periods.items()]
+        vector_table = firmware.vectors.address if firmware.vectors else None
+        self.traps = Traps(emulator, recorder)
+        self.system = SystemSpace(emulator, board, recorder, self.traps, output, periodic, vector_table)
+        self.exceptions = ExceptionModel(emulator, board, recorder, self.system)
+        if start is not Start.RESET or vector_table is None:  # whatever ran before would have turned it on
+            self.system.fpu.turn_on()
+        if board.bit_band and emulator.gaps_in(SRAM_ALIAS) == [SRAM_ALIAS]:
+            map_sram_alias(emulator, self.traps)
+
+        self.bus = PeripheralBus(emulator, board, recorder.log)
+        lookahead = Lookahead(emulator, board, self.bus, self._locator.function_at, self.system.peek)
+        programmed = configuration_words(firmware, board)
+        self.fallback = FallbackPeripheral(
+            overrides.chip, overrides.registers, programmed, lookahead, self._locator.label_at
+        )
+        if self.has_start_up or firmware.vectors or overrides.registers or overrides.chip.registers:
+            self.bus.attach(self.fallback, PERIPHERALS)
+        for page in {page_of(word) for word in programmed}:
+            self.add_peripheral_page(page)
+        for address in overrides.registers:
+            if not self.add_peripheral_page(address):
                 raise FirmsightError(f"{address:#010x} is memory or a register of the core, so it cannot be fixed.")
-            self.peripherals.fixed[address] = value
 
     @property
     def are_used(self) -> bool:
-        return bool(self.peripherals.accesses or self.interrupts.count or self.interrupts.enabled_irqs)
+        return bool(self.fallback.accesses or self.exceptions.count or self.exceptions.enabled_irqs)
+
+    def add_peripheral_page(self, address: int) -> bool:
+        """Return whether a peripheral then answers at the address. None does where memory is."""
+        return self.bus.attach_page(self.fallback, address)
 
     def reset(self) -> None:
-        for each in (self.system, self.interrupts, self.peripherals):
-            each.reset()
+        self.system.reset()
+        self.exceptions.reset()
+        self.fallback.reset()
 
     def count_interrupts_afresh(self) -> None:
         self.system.nvic.raised.clear()
         self.system.nvic.lost.clear()
 
+    def note_fault(self) -> None:
+        """What the handler of a fault reads did not cause that fault."""
+        if self.exceptions.faults.unresolved is None:
+            self._read_before_fault = self.fallback.last_read
+
     @property
     def peripheral_caveat(self) -> str | None:
         """The first of the assumptions, if the firmware has touched a peripheral."""
-        return NOT_MODELLED if self.peripherals.accesses else None
+        return NOT_MODELLED if self.fallback.accesses else None
 
     def assumptions(self) -> list[str]:
-        raised = [f"{exception_name(number)} is raised at {hertz:,.10g} Hz" for number, hertz in self._rates.items()]
-        outcomes = ("." if each in self.interrupts.taken else ", but its handler never ran." for each in self._rates)
-        return [
-            *peripheral_assumptions(self.peripherals),
-            *(f"{self._stub_name(at)} is a stub that returns {value:#x}." for at, value in self.stubs.items()),
-            *map(str.__add__, raised, outcomes),
-            *filter(None, [self.unraised().strip()]),
-            *self.system.systick.assumptions,
-            *self.system.nvic.assumptions,
-        ]
+        sentences = peripheral_assumptions(self.fallback)
+        for origin, result in self.stubs.items():
+            sentences.append(f"{self._stub_name(origin)} is a stub that returns {result:#x}.")
+        for number, hertz in self._rates.items():
+            raised = f"{exception_name(number)} is raised at {hertz:,.10g} Hz"
+            if number not in self.exceptions.taken:
+                raised += ", but its handler never ran"
+            sentences.append(f"{raised}.")
+        if unraised := self.unraised():
+            sentences.append(unraised.strip())
+        sentences += self.system.systick.assumptions
+        sentences += self.system.nvic.assumptions
+        return sentences
+
+    # Each of these three is empty, or a sentence that starts with a space.
 
     def unraised(self) -> str:
-        """A sentence on the interrupts that the firmware may be waiting for, if there are any."""
-        silent = [each for each in self.interrupts.enabled_irqs if each not in (*self.interrupts.taken, *self._rates)]
+        """On the interrupts that the firmware may be waiting for."""
+        raised = self.exceptions.taken | self._rates.keys()
+        silent = [number for number in self.exceptions.enabled_irqs if number not in raised]
         if not silent:
             return ""
-        named = (
-            f"{exception_name(each)} ({self._locator.label_at(self.interrupts.vector(each) & ~1)})" for each in silent
-        )
-        listed = ", ".join(list(named)[:_MOST_NAMED]) + " and more" * (len(silent) > _MOST_NAMED)
+        names = [f"{exception_name(number)} ({self._handler_name(number)})" for number in silent]
+        listed = ", ".join(names[:_MOST_NAMED])
+        if len(names) > _MOST_NAMED:
+            listed += " and more"
         remedy = option_in_outcome("--interrupt", "1kHz", key=silent[0] - FIRST_IRQ)
         return f" Enabled, and never raised: {listed}. {remedy} raises the first."
 
     def disabled(self) -> str:
-        """A sentence on the interrupts that are raised in vain, if there are any."""
-        names = [exception_name(each) for each in self._rates if each not in self.system.nvic.enabled]
-        return f" Raised, but not enabled: {', '.join(names)}." if names else ""
+        """On the interrupts that are raised in vain."""
+        names = [exception_name(number) for number in self._rates if number not in self.system.nvic.enabled]
+        if not names:
+            return ""
+        return f" Raised, but not enabled: {', '.join(names)}."
 
     def last_read(self) -> str:
-        """What the handler of a fault reads did not cause that fault."""
-        is_in_fault = self.interrupts.faults.unresolved is not None
-        return last_read(self.peripherals, self._read_before_fault if is_in_fault else self.peripherals.last_read)
+        """On the read of a peripheral that may have led the run astray."""
+        site = self.fallback.last_read
+        if self.exceptions.faults.unresolved is not None:
+            site = self._read_before_fault
+        if site is None:
+            return ""
+        return describe_last_read(self.fallback.chip, site)
 
-    def note_fault(self) -> None:
-        if self.interrupts.faults.unresolved is None:
-            self._read_before_fault = self.peripherals.last_read
+    def _handler_name(self, number: int) -> str:
+        return self._locator.label_at(self.exceptions.vector(number) & ~1)
 
     def _stub_name(self, origin: int) -> str:
         if image_of(origin) == NO_IMAGE:

@@ -30,7 +30,7 @@ class Reached(StrEnum):
 @dataclass(frozen=True)
 class Breakpoint:
     origin: int
-    call: int | None = None  # which call of the function there, if not just the first arrival
+    call: int | None = None  # which call of the function there, if it is not just the first hit
 
     @property
     def address(self) -> int:

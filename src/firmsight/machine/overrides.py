@@ -1,8 +1,7 @@
-"""Looks up what the user's stand-ins name, in the firmware and in the SVD file."""
+"""Looks up the registers, stubs and interrupts that the user's overrides name, in the firmware and in the SVD file."""
 
 import difflib
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from firmsight.boards.board import Board
@@ -10,9 +9,11 @@ from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.svd import Chip, read_svd
 from firmsight.firmware.vectors import FIRST_IRQ, MOST_EXCEPTIONS
+from firmsight.machine.architecture import WORD_MASK, byte_lanes
 from firmsight.option_names import option
 
 _SHORTEST_PERIOD = 50  # in cycles
+_IRQS = range(MOST_EXCEPTIONS - FIRST_IRQ)
 
 
 @dataclass
@@ -24,7 +25,7 @@ class FixedWord:
     settings: dict[int, int] = field(default_factory=dict)  # the user's values, by the address of each register
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ResolvedOverrides:
     chip: Chip
     registers: dict[int, FixedWord]  # by address
@@ -35,42 +36,52 @@ class ResolvedOverrides:
 def resolve_overrides(firmware: Firmware, board: Board) -> ResolvedOverrides:
     given = board.overrides
     chip = read_svd(given.svd) if given.svd else Chip()
-    for name, hertz in given.interrupts:
-        if board.clock_mhz * 1e6 / hertz < _SHORTEST_PERIOD:
-            raise FirmsightError(f"interrupt {name} would come more often than each {_SHORTEST_PERIOD} cycles.")
+    periods = [(name, _period(board, name, hertz)) for name, hertz in given.interrupts]
     return ResolvedOverrides(
-        chip,
-        _fixed_words(chip, given.registers),
-        {firmware.symbols.code_origin(name): value for name, value in given.stubs},
-        {_exception(firmware, chip, name): board.clock_mhz * 1e6 / hertz for name, hertz in given.interrupts},
+        chip=chip,
+        registers=_fixed_words(chip, given.registers),
+        stubs={firmware.symbols.code_origin(name): value for name, value in given.stubs},
+        periods={_exception_number(firmware, chip, name): period for name, period in periods},
     )
+
+
+def _period(board: Board, name: str, hertz: float) -> float:
+    cycles = board.clock_mhz * 1e6 / hertz
+    if cycles < _SHORTEST_PERIOD:
+        raise FirmsightError(f"interrupt {name} would come more often than each {_SHORTEST_PERIOD} cycles.")
+    return cycles
 
 
 def _fixed_words(chip: Chip, settings: Iterable[tuple[str, int]]) -> dict[int, FixedWord]:
     words: dict[int, FixedWord] = {}
     for name, value in settings:
-        span = _register(chip, name)
-        if value >> 8 * len(span):
-            raise FirmsightError(f"{name} has {8 * len(span)} bits, so it cannot read as {value:#x}.")
+        span = _register_span(chip, name)
+        width = 8 * len(span)
+        if value >> width:
+            raise FirmsightError(f"{name} has {width} bits, so it cannot read as {value:#x}.")
         for address, byte in zip(span, value.to_bytes(len(span), "little"), strict=True):
-            word = words.setdefault(address & ~3, FixedWord())
-            shift = 8 * (address & 3)
-            word.mask |= 0xFF << shift
-            word.bits = word.bits & ~(0xFF << shift) | byte << shift
+            word, shift, mask = byte_lanes(address, 1)
+            fixed = words.setdefault(word, FixedWord())
+            fixed.mask |= mask
+            fixed.bits = (fixed.bits & ~mask) | (byte << shift)
         words[span.start & ~3].settings[span.start] = value
     return words
 
 
-def _register(chip: Chip, name: str) -> range:
+def _register_span(chip: Chip, name: str) -> range:
     """Its bytes. An aligned address means the whole word."""
-    with suppress(ValueError):
-        address = int(name, 0)
-        if address % 4 == 0 and 0 <= address < 1 << 32:
-            return range(address, address + 4)
-        register = chip.register_at(address)
-        if register is None or register.address != address:
-            raise FirmsightError(f"{name} is no address of a 32-bit register. Give the whole word that holds it.")
-        return register.span
+    address = _number(name)
+    if address is None:
+        return _named_register_span(chip, name)
+    if address % 4 == 0 and 0 <= address <= WORD_MASK:
+        return range(address, address + 4)
+    register = chip.register_at(address)
+    if register is None or register.address != address:
+        raise FirmsightError(f"{name} is no address of a 32-bit register. Give the whole word that holds it.")
+    return register.span
+
+
+def _named_register_span(chip: Chip, name: str) -> range:
     spelled = name.upper().replace("->", ".")
     if spelled in chip.named:
         return chip.named[spelled].span
@@ -78,26 +89,38 @@ def _register(chip: Chip, name: str) -> range:
         raise FirmsightError(
             f"the register '{name}' needs {option('--svd')} to be found. Or give its address, as 0x40021000."
         )
-    close = difflib.get_close_matches(spelled, chip.named, n=1)
-    raise FirmsightError(
-        f"the SVD file has no register '{name}'." + "".join(f" Did you mean {each}?" for each in close)
-    )
+    problem = f"the SVD file has no register '{name}'."
+    if close := difflib.get_close_matches(spelled, chip.named, n=1):
+        problem += f" Did you mean {close[0]}?"
+    raise FirmsightError(problem)
 
 
-def _exception(firmware: Firmware, chip: Chip, name: str) -> int:
-    irq = chip.interrupts.get(name.upper().removesuffix("_IRQN"))
-    with suppress(ValueError):
-        irq = int(name.upper().removeprefix("IRQ"), 0)
-    if irq is not None:
-        if not 0 <= irq < MOST_EXCEPTIONS - FIRST_IRQ:
-            raise FirmsightError(f"{name} is no IRQ number. They go from 0 to {MOST_EXCEPTIONS - FIRST_IRQ - 1}.")
-        return FIRST_IRQ + irq
+def _exception_number(firmware: Firmware, chip: Chip, name: str) -> int:
+    """Of an IRQ that is given by its number, by its name in the SVD file, or by its handler."""
+    irq = _number(name.upper().removeprefix("IRQ"))
+    if irq is None:
+        irq = chip.interrupts.get(name.upper().removesuffix("_IRQN"))
+    if irq is None:
+        return _exception_served_by(firmware, name)
+    if irq not in _IRQS:
+        raise FirmsightError(f"{name} is no IRQ number. They go from 0 to {_IRQS[-1]}.")
+    return FIRST_IRQ + irq
+
+
+def _exception_served_by(firmware: Firmware, name: str) -> int:
     handler = firmware.symbols.require_function(name)
-    firmware = firmware.file_of(handler.origin)
-    vectors = firmware.vectors.handlers if firmware.vectors else ()
+    file = firmware.file_of(handler.origin)
+    vectors = file.vectors.handlers if file.vectors else ()
     numbers = [number for number, each in enumerate(vectors) if each == handler.address and number >= FIRST_IRQ]
     if len(numbers) != 1:
         raise FirmsightError(
-            f"{name} serves {len(numbers)} IRQs in the vector table of {firmware.name}. Give the IRQ's number instead."
+            f"{name} serves {len(numbers)} IRQs in the vector table of {file.name}. Give the IRQ's number instead."
         )
     return numbers[0]
+
+
+def _number(text: str) -> int | None:
+    try:
+        return int(text, 0)
+    except ValueError:
+        return None

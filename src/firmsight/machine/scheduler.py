@@ -1,8 +1,7 @@
 """Lets time pass: runs up to the next interrupt, skips sleep, and ends a run that has nothing more to show."""
 
+from enum import Enum, auto
 from math import ceil, inf
-
-from unicorn import Uc
 
 from firmsight.boards.board import Board
 from firmsight.firmware.elf import Firmware
@@ -11,74 +10,105 @@ from firmsight.firmware.roles import is_error_handler, may_be_main_loop
 from firmsight.firmware.vectors import exception_name
 from firmsight.machine.core.fault import Fault
 from firmsight.machine.devices import Devices
-from firmsight.machine.endless import WORK_OF_AN_ACCESS, WORK_OF_AN_EXCEPTION, MainLoopDetector, PollingWatch, spins
+from firmsight.machine.endless import MainLoopDetector, RepeatedStateDetector, host_work, spins
 from firmsight.machine.outcome import Halt, Limits, Reached, Stop
-from firmsight.machine.recorder import Recorder
+from firmsight.machine.recording.recorder import Recorder
+from firmsight.machine.unicorn.emulator import Emulator
+from firmsight.option_names import offers, option_in_outcome
 
+_MOST_INSTRUCTIONS = 1 << 62  # that the hooks can count
 _MOST_EMPTY_WAKES = 1000
 _MOST_FRUITLESS_RESETS = 100
-_BLOCKS_OF_AN_ERROR_HANDLER, _PATIENCE_IF_LOST = 200, 0.25  # one that blinks for ever is not waited for long
-_ENDLESS = "{} is an endless loop. To time a part, --call it or stop at --until."
-_WAITING = "{} is an endless loop: it waits for a change that nothing will make."
-_AWAITING = "{} loops until an interrupt comes, and none is due."
-_ASLEEP = "{} waits for an interrupt, and none is due."
+_BLOCKS_OF_AN_ERROR_HANDLER = 200
+_PATIENCE_IF_LOST = 0.25  # an error handler that blinks for ever is not waited for long
+
+
+class DeadEnd(Enum):
+    """How code goes on for ever."""
+
+    SPINNING = auto()  # in a loop that touches no memory
+    POLLING = auto()  # in a loop that reads what never changes
+    ASLEEP = auto()
 
 
 class EventScheduler:
-    """Each method returns where the run goes on, or raises Halt."""
+    """A method that returns an address tells where the run goes on. Any may raise Halt."""
 
-    def __init__(self, engine: Uc, firmware: Firmware, board: Board, recorder: Recorder, devices: Devices) -> None:
-        self._symbols, self._recorder, self._devices = firmware.symbols, recorder, devices
-        self._interrupts, self._hertz = devices.interrupts, board.clock_mhz * 1e6
-        self._polling = PollingWatch(engine)
+    def __init__(
+        self, emulator: Emulator, firmware: Firmware, board: Board, recorder: Recorder, devices: Devices
+    ) -> None:
+        self._symbols = firmware.symbols
+        self._recorder = recorder
+        self._devices = devices
+        self._exceptions = devices.exceptions
+        self._hertz = board.clock_mhz * 1e6
+        self._repeats = RepeatedStateDetector(emulator)
         self._has_waited = False
-        self._error_met_at = -inf  # in blocks met
-        self._blocks_met = self._empty_wakes = self._time_reads = 0
-        self._fruitless_resets = 0  # since new code last ran
+        self._known_blocks = 0
+        self._error_handler_at = -inf  # `_known_blocks` as one was last entered
+        self._time_reads = 0  # at the last look for a dead end
+        self._empty_wakes = 0  # since new code last ran
+        self._fruitless_resets = 0  # likewise
 
-    def begin(self, pc: int, limits: Limits) -> int:
-        self._limits, self._novelty = limits, MainLoopDetector(blocks=-1)
+    def begin(self, limits: Limits) -> None:
+        self._limits = limits
+        self._main_loop = MainLoopDetector()
         self._end = self._recorder.now + (limits.cycles or inf)
-        self._recorder.head.instructions_left = min(limits.instructions, 1 << 62)
-        self._polling.forget()
-        self._recorder.pause_at(min(self._end, self._devices.system.next_due()))
-        return pc
+        self._recorder.log.head.instructions_left = min(limits.instructions, _MOST_INSTRUCTIONS)
+        self._repeats.forget()
+        self._plan_next_pause()
 
-    def attend(self, pc: int, is_full: bool = False) -> int:
+    def catch_up(self, pc: int, is_log_full: bool = False) -> int:
         """Bring the time up to date, and take any interrupt that is due."""
-        if is_full:
-            self._look_for_dead_loop(pc)
+        if is_log_full:
+            self._look_for_dead_end(pc)
         else:
-            self._polling.forget()
+            self._repeats.forget()
         self._recorder.flush()
         self._check_limits(pc)
-        return self._go_on(self._interrupts.attend(pc))
+        pc = self._exceptions.take_pending(pc)
+        self._plan_next_pause()
+        return pc
 
-    def meet(self, block: Block) -> None:
-        """The block is about to run for the first time."""
-        self._blocks_met, self._empty_wakes = self._blocks_met + 1, 0
+    def note_new_block(self, block: Block) -> None:
+        self._known_blocks += 1
+        self._empty_wakes = 0
         self._fruitless_resets = 0
         function = self._symbols.function_at(block.origin)
         if function and function.origin == block.origin and is_error_handler(function.label):
-            self._error_met_at = self._blocks_met
+            self._error_handler_at = self._known_blocks
         if spins(block):
             self._recorder.flush()
-            self._interrupts.raise_what_is_due()
+            self._exceptions.raise_what_is_due()
             is_lost = is_error_handler(self._symbols.label_at(block.origin)) or self._devices.system.nvic.active
-            if is_lost or self._interrupts.next_wake(despite_primask=False) == inf:
-                raise self._dead_loop(block.address, _ENDLESS)
+            if is_lost or self._exceptions.next_wake(despite_primask=False) == inf:
+                raise self._halt_at_dead_end(block.address, DeadEnd.SPINNING)
             self._has_waited = True
 
-    def call_supervisor(self, pc: int, return_address: int) -> int:
+    def take_svcall(self, pc: int, return_address: int) -> int:
         self._recorder.flush()
-        return self._go_on(self._interrupts.call_supervisor(pc, return_address))
+        pc = self._exceptions.take_svcall(pc, return_address)
+        self._plan_next_pause()
+        return pc
 
     def take_fault(self, fault: Fault, return_address: int) -> int:
         self._recorder.flush()
-        self._polling.forget()
+        self._repeats.forget()
         self._devices.note_fault()
-        self._interrupts.raise_what_is_due()
-        return self._go_on(self._interrupts.take(fault, return_address))
+        self._exceptions.raise_what_is_due()
+        pc = self._exceptions.take_fault(fault, return_address)
+        self._plan_next_pause()
+        return pc
+
+    def leave_handler(self, exc_return: int) -> int:
+        self._recorder.flush()
+        pc = self._recorder.last_address
+        self._check_limits(pc)
+        if self._exceptions.sleeps_on_exit(exc_return):
+            self._sleep(pc, self._exceptions.next_wake_after_return())
+        pc = self._exceptions.leave_handler(exc_return)
+        self._plan_next_pause()
+        return pc
 
     def restart(self, pc: int) -> int:
         """The chip has been reset, as the instruction before asked."""
@@ -86,85 +116,123 @@ class EventScheduler:
         if self._fruitless_resets > _MOST_FRUITLESS_RESETS:
             problem = "the firmware keeps resetting the chip, last in {}, and gets no further."
             raise Halt(Stop.FAULT, self._recorder.last_address, problem, is_endless=True)
-        return self.attend(pc)
-
-    def leave_handler(self, code: int) -> int:
-        self._recorder.flush()
-        self._check_limits(pc := self._recorder.last_address)
-        if self._interrupts.sleeps_on_exit(code):
-            self._sleep(pc, self._interrupts.next_wake(despite_primask=True, after_return=True))
-        return self._go_on(self._interrupts.leave(code))
+        return self.catch_up(pc)
 
     def can_wake(self) -> bool:
-        return self._interrupts.next_wake(despite_primask=True) < inf
+        return self._exceptions.next_wake(despite_primask=True) < inf
 
-    def wait(self, operation: str, pc: int, next_pc: int) -> int:
-        head = self._recorder.head
-        if operation == "wfe" and head.has_event:
+    def wait_for_interrupt(self, pc: int, next_pc: int) -> int:
+        self._sleep(pc, self._wake_time(despite_primask=True, by_event=False))
+        return self.catch_up(next_pc)
+
+    def wait_for_event(self, pc: int, next_pc: int) -> int:
+        head = self._recorder.log.head
+        if head.has_event:
             head.has_event = False
             return next_pc
-        self._recorder.flush()
-        self._interrupts.raise_what_is_due()
-        wake = self._interrupts.next_wake(despite_primask=operation == "wfi", by_event=operation == "wfe")
-        self._empty_wakes += wake == inf
+        wake = self._wake_time(despite_primask=False, by_event=True)
         # A peripheral that is polled between two WFEs may send the event, so WFE goes on for a while.
-        if wake < inf or operation == "wfi" or self._empty_wakes > _MOST_EMPTY_WAKES:
+        if wake < inf or self._empty_wakes > _MOST_EMPTY_WAKES:
             self._sleep(pc, wake)
-        return self.attend(next_pc)
+        return self.catch_up(next_pc)
+
+    def _wake_time(self, despite_primask: bool, by_event: bool) -> float:
+        self._recorder.flush()
+        self._exceptions.raise_what_is_due()
+        wake = self._exceptions.next_wake(despite_primask, by_event)
+        if wake == inf:
+            self._empty_wakes += 1
+        return wake
 
     def _sleep(self, pc: int, wake: float) -> None:
         if wake == inf:
-            raise self._dead_loop(pc, _ASLEEP, is_asleep=True)
-        self._recorder.sleep(max(ceil(min(wake, self._end)) - self._recorder.now, 0))
+            raise self._halt_at_dead_end(pc, DeadEnd.ASLEEP)
+        until = ceil(min(wake, self._end))
+        self._recorder.record_sleep(max(until - self._recorder.now, 0))
         self._has_waited = True
         if wake > self._end:
             raise Halt(Stop.UNTIL, pc, reached=Reached.SPAN)
 
-    def _go_on(self, pc: int) -> int:
+    def _plan_next_pause(self) -> None:
         self._recorder.pause_at(min(self._end, self._devices.system.next_due()))
-        return pc
 
     def _check_limits(self, pc: int) -> None:
-        now, devices = self._recorder.now, self._devices
+        now = self._recorder.now
         if now >= self._end:
             raise Halt(Stop.UNTIL, pc, reached=Reached.SPAN)
-        is_in_fault = self._interrupts.faults.unresolved is not None
-        may_never_end = is_in_fault or self._has_waited or self._interrupts.has_tasks or devices.peripherals.accesses
-        if self._end < inf or not may_never_end:
+        if self._end == inf:
+            self._check_patience(pc, now)
+
+    def _check_patience(self, pc: int, now: int) -> None:
+        """Stop firmware that may never end, once it has long run no new code."""
+        devices = self._devices
+        faults = self._exceptions.faults
+        is_in_fault = faults.unresolved is not None
+        may_never_end = is_in_fault or self._has_waited or self._exceptions.has_tasks or devices.fallback.accesses
+        if not may_never_end:
             return
-        work = WORK_OF_AN_ACCESS * (devices.peripherals.accesses + devices.system.stopwatch.reads)
-        work += WORK_OF_AN_EXCEPTION * self._interrupts.count - self._recorder.instructions_left
-        quiet = self._novelty.quiet_for(self._blocks_met, now / self._hertz, work)
-        if is_in_fault and quiet >= _PATIENCE_IF_LOST and not self._interrupts.faults.may_be_resolved:
+        instructions = -self._recorder.instructions_left  # only differences matter
+        work = host_work(instructions, devices.fallback.accesses + devices.system.time.reads, self._exceptions.count)
+        quiet = self._main_loop.quiet_for(self._known_blocks, now / self._hertz, work)
+        if is_in_fault and quiet >= _PATIENCE_IF_LOST and not faults.may_be_resolved:
             raise Halt(Stop.LIMIT, pc)
-        may_be_lost = self._blocks_met - self._error_met_at < _BLOCKS_OF_AN_ERROR_HANDLER
-        if quiet >= (_PATIENCE_IF_LOST if may_be_lost else self._limits.patience) and self._limits.ends_in_main_loop:
+
+        limits = self._limits
+        may_be_lost = self._known_blocks - self._error_handler_at < _BLOCKS_OF_AN_ERROR_HANDLER
+        patience = _PATIENCE_IF_LOST if may_be_lost else limits.patience
+        if limits.ends_in_main_loop and quiet >= patience:
             raise Halt(Stop.UNTIL, pc, reached=Reached.MAIN_LOOP)
-        if quiet >= self._limits.patience:
-            problem = "the run has long reached no new code, and was stopped in {}. To let it go on, give --for."
+        if quiet >= limits.patience:
+            problem = "the run has long reached no new code, and was stopped in {}."
+            if offers("--for"):
+                problem += f" To let it go on, give {option_in_outcome('--for')}."
             raise Halt(Stop.LIMIT, pc, problem)
 
-    def _look_for_dead_loop(self, pc: int) -> None:
-        reads = self._devices.system.stopwatch.reads + self._devices.peripherals.ticks
-        block, events = self._recorder.running_block, self._recorder.events
-        if reads != self._time_reads or self._interrupts.next_wake(despite_primask=False) < inf:
-            self._time_reads = reads
-            self._polling.forget()
+    def _look_for_dead_end(self, pc: int) -> None:
+        time_reads = self._devices.system.time.reads + self._devices.fallback.counter_reads
+        block = self._recorder.running_block
+        events = self._recorder.events
+        if time_reads != self._time_reads or self._exceptions.next_wake(despite_primask=False) < inf:
+            self._time_reads = time_reads
+            self._repeats.forget()
         elif block and spins(block):
-            raise self._dead_loop(block.address, _ENDLESS)
-        elif self._polling.is_stuck(events, self._devices.are_used):
-            raise self._dead_loop(pc, _WAITING if len(events) else _ENDLESS)
+            raise self._halt_at_dead_end(block.address, DeadEnd.SPINNING)
+        elif self._repeats.is_stuck(events, may_use_stack=self._devices.are_used):
+            raise self._halt_at_dead_end(pc, DeadEnd.POLLING if len(events) else DeadEnd.SPINNING)
 
-    def _dead_loop(self, pc: int, problem: str, is_asleep: bool = False) -> Halt:
-        name, active = self._symbols.label_at(self._recorder.origin_of(pc)), self._devices.system.nvic.active
+    def _halt_at_dead_end(self, pc: int, kind: DeadEnd) -> Halt:
+        stop, problem = self._judge_dead_end(pc, kind)
+        return Halt(stop, pc, problem, is_endless=True)
+
+    def _judge_dead_end(self, pc: int, kind: DeadEnd) -> tuple[Stop, str]:
+        name = self._symbols.label_at(self._recorder.origin_of(pc))
+        active = self._devices.system.nvic.active
         if is_error_handler(name):
-            serving = f", serving {exception_name(active[-1])}" if active else ""  # many may share a default handler
-            return Halt(Stop.FAULT, pc, f"the run ended in the error handler {{}}{serving}.", is_endless=True)
-        if self._interrupts.awaits_an_irq() and not (active and problem == _ENDLESS):
-            return Halt(Stop.IDLE, pc, _ASLEEP if is_asleep else _AWAITING, is_endless=True)
+            if active:  # many may share a default handler
+                return Stop.FAULT, f"the run ended in the error handler {{}}, serving {exception_name(active[-1])}."
+            return Stop.FAULT, "the run ended in the error handler {}."
+
+        is_spinning_handler = bool(active) and kind is DeadEnd.SPINNING
+        if self._exceptions.awaits_an_irq() and not is_spinning_handler:
+            if kind is DeadEnd.ASLEEP:
+                return Stop.IDLE, _describe(kind)
+            return Stop.IDLE, "{} loops until an interrupt comes, and none is due."
         if active:
-            problem = f"the handler of {exception_name(active[-1])} never returns: {problem}"
-            return Halt(Stop.FAULT, pc, problem, is_endless=True)
-        if self._devices.are_used and may_be_main_loop(name) and not self._interrupts.are_masked and not is_asleep:
-            return Halt(Stop.IDLE, pc, "{} is an endless loop in which nothing more can happen.", is_endless=True)
-        return Halt(Stop.IDLE if is_asleep else Stop.LIMIT, pc, problem, is_endless=True)
+            return Stop.FAULT, f"the handler of {exception_name(active[-1])} never returns: {_describe(kind)}"
+        if kind is DeadEnd.ASLEEP:
+            return Stop.IDLE, _describe(kind)
+        if self._devices.are_used and may_be_main_loop(name) and not self._exceptions.are_masked:
+            return Stop.IDLE, "{} is an endless loop in which nothing more can happen."
+        return Stop.LIMIT, _describe(kind)
+
+
+def _describe(kind: DeadEnd) -> str:
+    match kind:
+        case DeadEnd.SPINNING:
+            call = option_in_outcome("--call")
+            until = option_in_outcome("--until")
+            return f"{{}} is an endless loop. To time a part, {call} it or stop at {until}."
+        case DeadEnd.POLLING:
+            return "{} is an endless loop: it waits for a change that nothing will make."
+        case DeadEnd.ASLEEP:
+            return "{} waits for an interrupt, and none is due."

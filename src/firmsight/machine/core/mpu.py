@@ -4,26 +4,41 @@ Its regions are flattened into spans with their rights, in which the hooks look 
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from firmsight.boards.board import Board
 from firmsight.boards.cores import Architecture
-from firmsight.machine.memory import PERIPHERALS, SYSTEM_SPACE
-from firmsight.machine.recorder import Recorder
-from firmsight.machine.unicorn.log import EXECUTE, MPU_SPAN, READ, UNPRIVILEGED, WRITE
+from firmsight.machine.architecture import PERIPHERALS, SYSTEM_SPACE
+from firmsight.machine.unicorn.log import EXECUTE, MPU_SPAN, READ, UNPRIVILEGED, WRITE, HookLog
 from firmsight.native import Records
 
-_TYPE, _CTRL, _RNR, _RBAR = range(0xE000_ED90, 0xE000_EDA0, 4)
-_PAIRS = range(_RBAR, _RBAR + 4 * 8)  # RBAR with RASR or RLAR, and three aliases of the two
-REGISTERS = range(_TYPE, _PAIRS.stop)
+_TYPE = 0xE000_ED90
+_CTRL = 0xE000_ED94
+_RNR = 0xE000_ED98
+_RBAR = 0xE000_ED9C
+_PAIR_BYTES = 8  # of RBAR with RASR or RLAR; three aliases of the pair follow it
+REGISTERS = range(_TYPE, _RBAR + 4 * _PAIR_BYTES)
 
-_ENABLE, _HFNMIENA, _PRIVDEFENA = 1, 2, 4  # of CTRL
-_VALID = 1 << 4  # of PMSAv7's RBAR
+# Of CTRL.
+_ENABLE = 1 << 0  # also of RASR and RLAR
+_HFNMIENA = 1 << 1
+_PRIVDEFENA = 1 << 2
+
+# Of RBAR and RLAR.
+_BELOW_ADDRESS = 0x1F
+_V7_REGION = 0xF
+_V7_VALID = 1 << 4
+_V8_XN = 1 << 0
+
+# Of RASR.
+_V7_XN = 1 << 28
 _WRITABLE_RASR = 0x173F_FF3F
+
 _SMALLEST_WITH_SUBREGIONS = 256
 _END = 1 << 32
 _NEVER_EXECUTABLE = (PERIPHERALS, range(0xA000_0000, _END))  # in the default map
@@ -43,30 +58,34 @@ _V7_ACCESS = (
 _V8_ACCESS = ((_READ_WRITE, 0), (_READ_WRITE, _READ_WRITE), (READ, 0), (READ, READ))
 
 
+class _Setting(NamedTuple):
+    """A region's two registers."""
+
+    rbar: int = 0
+    rasr_or_rlar: int = 0
+
+
 @dataclass(frozen=True)
 class _Region:
     addresses: range
     rights: int
 
 
-Settings = tuple[tuple[int, int], ...]  # each region's two registers
-
-
 class Mpu:
-    def __init__(self, board: Board, recorder: Recorder) -> None:
+    def __init__(self, board: Board, log: HookLog) -> None:
         self._count = board.mpu_regions
         self._is_v8 = board.core.architecture is Architecture.V8_M
-        self._recorder = recorder
+        self._log = log
         self.reset()
 
     def reset(self) -> None:
         self._control = 0
         self._selected = 0
-        self._settings = [[0, 0] for _ in range(self._count)]
+        self._settings = [_Setting()] * self._count
         self._apply()
 
     def allows(self, addresses: range, right: int, is_privileged: bool, priority: int) -> bool:
-        """For an access that no hook sees. HardFault and NMI have a negative `priority`."""
+        """For an access that no hook sees. HardFault and NMI have a negative execution `priority`."""
         if not self._is_on_at(priority):
             return True
         needed = right if is_privileged else right << UNPRIVILEGED
@@ -76,24 +95,24 @@ class Mpu:
 
     def region_at(self, address: int, priority: int) -> int | None:
         """The number of the one PMSAv8 region that decides there."""
-        hits = [
-            number
-            for number, (base, limit) in enumerate(self._settings)
-            if any(address in region.addresses for region in _v8_regions(base, limit))
-        ]
-        return hits[0] if len(hits) == 1 and self._is_on_at(priority) and address not in SYSTEM_SPACE else None
+        if not self._is_on_at(priority) or address in SYSTEM_SPACE:
+            return None
+        hits = []
+        for number, setting in enumerate(self._settings):
+            if any(address in region.addresses for region in _v8_regions(*setting)):
+                hits.append(number)
+        return hits[0] if len(hits) == 1 else None
 
     def read(self, address: int) -> int:
         if not self._count:
             return 0
-        if address not in _PAIRS:
-            return {_TYPE: self._count << 8, _CTRL: self._control, _RNR: self._selected}[address]
-        number, which = self._locate(address)
-        if number >= self._count:
-            return 0
-        value = self._settings[number][which]
-        is_v7_base = which == 0 and not self._is_v8
-        return value | number & 0xF if is_v7_base else value
+        if address == _TYPE:
+            return self._count << 8
+        if address == _CTRL:
+            return self._control
+        if address == _RNR:
+            return self._selected
+        return self._read_region(address)
 
     def write(self, address: int, value: int) -> None:
         if not self._count or address == _TYPE:
@@ -113,85 +132,117 @@ class Mpu:
         if number < self._count:
             self._selected = number
 
-    def _locate(self, address: int) -> tuple[int, int]:
-        """The region that a register stands for, and which of its two it is."""
-        alias, which = divmod((address - _RBAR) // 4, 2)
+    def _decode(self, address: int) -> tuple[int, bool]:
+        """The region that a register stands for, and whether it is its RBAR."""
+        alias, offset = divmod(address - _RBAR, _PAIR_BYTES)
+        number = self._selected
         if self._is_v8 and alias:
-            return self._selected & ~3 | alias, which
-        return self._selected, which
+            number = (number & ~3) | alias
+        return number, offset == 0
+
+    def _read_region(self, address: int) -> int:
+        number, is_rbar = self._decode(address)
+        if number >= self._count:
+            return 0
+        setting = self._settings[number]
+        if not is_rbar:
+            return setting.rasr_or_rlar
+        if self._is_v8:
+            return setting.rbar
+        return setting.rbar | (number & _V7_REGION)
 
     def _write_region(self, address: int, value: int) -> None:
-        number, which = self._locate(address)
-        if not self._is_v8 and which == 0:
-            if value & _VALID:
-                number = value & 0xF
+        number, is_rbar = self._decode(address)
+        if not self._is_v8 and is_rbar:
+            if value & _V7_VALID:
+                number = value & _V7_REGION
                 self._select(number)
-            value &= ~0x1F
+            value &= ~_BELOW_ADDRESS
         elif not self._is_v8:
             value &= _WRITABLE_RASR
-        if number < self._count:
-            self._settings[number][which] = value
+        if number >= self._count:
+            return
+        old = self._settings[number]
+        if is_rbar:
+            self._settings[number] = _Setting(value, old.rasr_or_rlar)
+        else:
+            self._settings[number] = _Setting(old.rbar, value)
 
     def _apply(self) -> None:
         self.is_enabled = bool(self._control & _ENABLE)
-        self._recorder.protect(self.is_enabled, in_faults=bool(self._control & _HFNMIENA))
+        self._log.enforce_mpu(self.is_enabled, in_faults=bool(self._control & _HFNMIENA))
         if self.is_enabled:
-            settings = tuple((base, other) for base, other in self._settings)
-            spans = _spans(settings, self._is_v8, bool(self._control & _PRIVDEFENA))
+            spans = _spans(tuple(self._settings), self._is_v8, has_background=bool(self._control & _PRIVDEFENA))
             self._starts = spans["start"].tolist()
             self._rights = spans["rights"].tolist()
-            self._recorder.log["mpu_spans"][: len(spans)] = spans
-            self._recorder.log["mpu_span_count"] = len(spans)
+            self._log.set_mpu_spans(spans)
 
 
 def is_executable_by_default(address: int) -> bool:
     return not any(address in each for each in _NEVER_EXECUTABLE)
 
 
-@lru_cache(maxsize=1024)  # a scheduler goes through the same few settings at every switch
-def _spans(settings: Settings, is_v8: bool, has_background: bool) -> Records:
-    decode: Callable[[int, int], Iterator[_Region]] = _v8_regions if is_v8 else _v7_regions
-    regions = [region for base, other in settings for region in decode(base, other)]
+@lru_cache(maxsize=1024)  # a scheduler goes through the same few settings at every task switch
+def _spans(settings: tuple[_Setting, ...], is_v8: bool, has_background: bool) -> Records:
+    regions: list[_Region] = []
+    for setting in settings:
+        if is_v8:
+            regions += _v8_regions(*setting)
+        else:
+            regions += _v7_regions(*setting)
     bounded = [*_NEVER_EXECUTABLE, SYSTEM_SPACE, *(each.addresses for each in regions)]
     edges = {0} | {each.start for each in bounded} | {each.stop for each in bounded}
-    spans: list[tuple[int, int]] = []
+    spans = []
+    rights_below = None
     for start in sorted(edges - {_END}):
         rights = _rights_at(start, regions, is_v8, has_background)
-        if not spans or spans[-1][1] != rights:
+        if rights != rights_below:
             spans.append((start, rights))
+        rights_below = rights
     return np.array(spans, MPU_SPAN)
 
 
 def _rights_at(address: int, regions: list[_Region], is_v8: bool, has_background: bool) -> int:
     if address in SYSTEM_SPACE:
         return _rights(_READ_WRITE, _READ_WRITE, is_executable=False)
-    hits = [each.rights for each in regions if address in each.addresses]
-    if not hits:
-        return _rights(_READ_WRITE, 0, is_executable_by_default(address)) if has_background else 0
+    hits = [each for each in regions if address in each.addresses]
     if is_v8 and len(hits) > 1:  # in PMSAv7 the last region holds
         return 0
-    return hits[-1]
+    if hits:
+        return hits[-1].rights
+    if has_background:
+        return _rights(_READ_WRITE, 0, is_executable_by_default(address))
+    return 0
 
 
-def _v7_regions(base: int, attributes: int) -> Iterator[_Region]:
-    if not attributes & _ENABLE:
+def _v7_regions(rbar: int, rasr: int) -> Iterator[_Region]:
+    """The region, or those of its eight subregions that are enabled."""
+    if not rasr & _ENABLE:
         return
-    size = 2 << (attributes >> 1 & 0x1F)
-    start = base & -size
-    rights = _rights(*_V7_ACCESS[attributes >> 24 & 7], is_executable=not attributes >> 28 & 1)
-    disabled = attributes >> 8 & 0xFF
-    if size < _SMALLEST_WITH_SUBREGIONS or not disabled:
+    size = 2 << ((rasr >> 1) & 0x1F)
+    disabled_subregions = (rasr >> 8) & 0xFF
+    access_permission = (rasr >> 24) & 7
+    start = rbar & -size
+    rights = _rights(*_V7_ACCESS[access_permission], is_executable=not rasr & _V7_XN)
+    if size < _SMALLEST_WITH_SUBREGIONS or not disabled_subregions:
         yield _Region(range(start, start + size), rights)
         return
-    for number, first in enumerate(range(start, start + size, size // 8)):
-        if not disabled >> number & 1:
-            yield _Region(range(first, first + size // 8), rights)
+    eighth = size // 8
+    for number in range(8):
+        if not disabled_subregions & (1 << number):
+            first = start + number * eighth
+            yield _Region(range(first, first + eighth), rights)
 
 
-def _v8_regions(base: int, limit: int) -> Iterator[_Region]:
-    if limit & _ENABLE:
-        rights = _rights(*_V8_ACCESS[base >> 1 & 3], is_executable=not base & 1)
-        yield _Region(range(base & ~0x1F, (limit | 0x1F) + 1), rights)
+def _v8_regions(rbar: int, rlar: int) -> Iterator[_Region]:
+    """The region, if it is enabled."""
+    if not rlar & _ENABLE:
+        return
+    access_permission = (rbar >> 1) & 3
+    rights = _rights(*_V8_ACCESS[access_permission], is_executable=not rbar & _V8_XN)
+    first = rbar & ~_BELOW_ADDRESS
+    last = rlar | _BELOW_ADDRESS
+    yield _Region(range(first, last + 1), rights)
 
 
 def _rights(privileged: int, others: int, is_executable: bool) -> int:
@@ -200,4 +251,4 @@ def _rights(privileged: int, others: int, is_executable: bool) -> int:
         privileged |= EXECUTE
     if is_executable and others & READ:
         others |= EXECUTE
-    return privileged | others << UNPRIVILEGED
+    return privileged | (others << UNPRIVILEGED)

@@ -1,32 +1,58 @@
 """The interrupt controller: what is enabled, pending and active, and which exception comes first."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from firmsight.boards.board import Board
 from firmsight.boards.cores import Architecture
 from firmsight.firmware.vectors import FIRST_IRQ, MOST_EXCEPTIONS
-from firmsight.machine.core.fault import BUS_FAULT, HARD_FAULT, MEM_MANAGE, USAGE_FAULT
+from firmsight.machine.architecture import (
+    BUS_FAULT,
+    DEBUG_MONITOR,
+    HARD_FAULT,
+    MEM_MANAGE,
+    NMI,
+    PENDSV,
+    SECURE_FAULT,
+    SVCALL,
+    SYSTICK,
+    USAGE_FAULT,
+)
 
-NMI, SECURE_FAULT, SVC, DEBUG_MONITOR, PENDSV, SYSTICK = 2, 7, 11, 12, 14, 15
-THREAD_PRIORITY = 256
-ICSR, STIR = 0xE000_ED04, 0xE000_EF00
+THREAD_PRIORITY = 256  # with no mask set; a smaller number is a higher priority
 
-_ISER, _ICER, _ISPR, _ICPR, _IABR = range(0xE000_E100, 0xE000_E380, 0x80)
-_IPR, _SHPR = range(0xE000_E400, 0xE000_E5F0), range(0xE000_ED18, 0xE000_ED24)
+ICSR = 0xE000_ED04
+STIR = 0xE000_EF00
 _SHCSR = 0xE000_ED24
-_BANKS = range(_ISER, _IABR + 0x80)
-_FIRST_IN_SHPR = 4
-_PEND_BITS = {NMI: 31, PENDSV: 28, SYSTICK: 26}  # of ICSR; the bit below each of the last two clears it
-_RETURNS_TO_BASE, _IRQ_IS_PENDING = 1 << 11, 1 << 22
+_IPR = range(0xE000_E400, 0xE000_E5F0)
+_SHPR = range(0xE000_ED18, 0xE000_ED24)
+_FIRST_IN_SHPR = MEM_MANAGE
+
+# Each starts a bank of registers that has a bit for each IRQ.
+_ISER = 0xE000_E100
+_ICER = 0xE000_E180
+_ISPR = 0xE000_E200
+_ICPR = 0xE000_E280
+_IABR = 0xE000_E300
+_BANK_BYTES = 0x80
+_BANKS = range(_ISER, _IABR + _BANK_BYTES)
+
+# Of ICSR.
+_SET_PENDING_BITS = {NMI: 31, PENDSV: 28, SYSTICK: 26}
+_CLEAR_PENDING_BITS = {PENDSV: 27, SYSTICK: 25}
+_RETTOBASE = 1 << 11
+_ISRPENDING = 1 << 22
+
 # Of SHCSR.
-_ACTIVE_BITS = {MEM_MANAGE: 0, BUS_FAULT: 1, USAGE_FAULT: 3, SVC: 7, DEBUG_MONITOR: 8, PENDSV: 10, SYSTICK: 11}
+_ACTIVE_BITS = {MEM_MANAGE: 0, BUS_FAULT: 1, USAGE_FAULT: 3, SVCALL: 7, DEBUG_MONITOR: 8, PENDSV: 10, SYSTICK: 11}
 _V8_ACTIVE_BITS = {HARD_FAULT: 2, NMI: 5}
-_PENDED_BITS = {USAGE_FAULT: 12, MEM_MANAGE: 13, BUS_FAULT: 14, SVC: 15}
+_PENDED_BITS = {USAGE_FAULT: 12, MEM_MANAGE: 13, BUS_FAULT: 14, SVCALL: 15}
 _ENABLE_BITS = {MEM_MANAGE: 16, BUS_FAULT: 17, USAGE_FAULT: 18}
 
-_ALWAYS_ENABLED = (NMI, HARD_FAULT, SVC, PENDSV, SYSTICK)
-_V6_SYSTEM_HANDLERS = (SVC, PENDSV, SYSTICK)  # those with a priority to set
+_INTID = 0x1FF  # of STIR
+
+_ALWAYS_ENABLED = (NMI, HARD_FAULT, SVCALL, PENDSV, SYSTICK)
+_V6_SYSTEM_HANDLERS = (SVCALL, PENDSV, SYSTICK)  # those with a priority to set
 _V7_SYSTEM_HANDLERS = (*_V6_SYSTEM_HANDLERS, MEM_MANAGE, BUS_FAULT, USAGE_FAULT, DEBUG_MONITOR)
 _SYSTEM_HANDLERS = {
     Architecture.V6_M: _V6_SYSTEM_HANDLERS,
@@ -34,9 +60,10 @@ _SYSTEM_HANDLERS = {
     Architecture.V7E_M: _V7_SYSTEM_HANDLERS,
     Architecture.V8_M: (*_V7_SYSTEM_HANDLERS, SECURE_FAULT),
 }
-_USUAL_PRIORITY_BITS = 4
+_MOST_PRIORITY_BITS = 8
+_PROBED_PRIORITY_BITS = 4
 _PROBE_NOTE = (
-    f"The program asked how many priority bits the chip has, and was told {_USUAL_PRIORITY_BITS}. "
+    f"The program asked how many priority bits the chip has, and was told {_PROBED_PRIORITY_BITS}. "
     "Give priority_bits in a board file."
 )
 
@@ -48,16 +75,16 @@ class Nvic:
         self.lost: Counter[int] = Counter()  # raised while still pending
         self._architecture = board.core.architecture
         self._on_pending = on_pending
-        bits = board.priority_bits or (2 if self._architecture is Architecture.V6_M else 8)
-        self._implemented = 0xFF00 >> bits & 0xFF
-        self._may_guess = bits == 8 and not board.priority_bits
+        bits = board.priority_bits or board.core.usual_priority_bits
+        self._implemented = _priority_mask(bits)
+        self._are_bits_unknown = bits == _MOST_PRIORITY_BITS and not board.priority_bits
         self.reset()
 
     def reset(self) -> None:
         self.pending: set[int] = set()
         self.enabled = set(_ALWAYS_ENABLED)
         self.active: list[int] = []  # the latest last
-        self.grouping = 0  # AIRCR.PRIGROUP
+        self.prigroup = 0  # of AIRCR
         self._ever_enabled = set(_ALWAYS_ENABLED)
         self._priorities = [0] * MOST_EXCEPTIONS
         self._priorities[NMI] = -2
@@ -87,40 +114,46 @@ class Nvic:
         return True
 
     def first_pending(self) -> int | None:
+        """Of those that are enabled, the one with the highest priority."""
         ready = self.pending & self.enabled
-        if len(ready) <= 1:
-            return ready.pop() if ready else None
+        if not ready:
+            return None
+        if len(ready) == 1:
+            return ready.pop()
         return min(ready, key=lambda number: (self._priorities[number], number))
 
-    def first_unmasked(self, basepri: int, faultmask: int) -> int:
-        """For VECTPENDING, which leaves PRIMASK and the active exceptions aside. It is 0 if there is none."""
+    def vectpending(self, basepri: int, faultmask: int) -> int:
+        """That field of ICSR leaves PRIMASK and the active exceptions aside."""
         number = self.first_pending()
-        if number is None or self.urgency(number) >= self._masked_priority(0, basepri, faultmask):
+        if number is None or not self.can_preempt(number, self._boosted_priority(0, basepri, faultmask)):
             return 0
         return number
 
-    def running_priority(self, primask: int, basepri: int, faultmask: int) -> int:
-        priority = self._masked_priority(primask, basepri, faultmask)
+    def execution_priority(self, primask: int, basepri: int, faultmask: int) -> int:
+        priority = self._boosted_priority(primask, basepri, faultmask)
         for number in self.active:
-            priority = min(priority, self.urgency(number))
+            priority = min(priority, self._group_priority(self._priorities[number]))
         return priority
 
-    def _masked_priority(self, primask: int, basepri: int, faultmask: int) -> int:
-        priority = THREAD_PRIORITY
-        if basepri & self._implemented:
-            priority = self._group(basepri & self._implemented)
-        if primask:
-            priority = 0
+    def can_preempt(self, number: int, execution_priority: int) -> bool:
+        return number in self.enabled and self._group_priority(self._priorities[number]) < execution_priority
+
+    def _boosted_priority(self, primask: int, basepri: int, faultmask: int) -> int:
+        """By the masks alone."""
         if faultmask:
-            priority = -1
-        return priority
+            return -1
+        if primask:
+            return 0
+        if basepri & self._implemented:
+            return self._group_priority(basepri & self._implemented)
+        return THREAD_PRIORITY
 
-    def urgency(self, number: int) -> int:
-        """An exception preempts code whose running priority is a greater number."""
-        return self._group(self._priorities[number])
-
-    def can_preempt(self, number: int, priority: int) -> bool:
-        return number in self.enabled and self.urgency(number) < priority
+    def _group_priority(self, priority: int) -> int:
+        """The part that decides preemption."""
+        if priority < 0:
+            return priority
+        subpriority_bits = self.prigroup + 1
+        return priority >> subpriority_bits << subpriority_bits
 
     @staticmethod
     def holds(address: int) -> bool:
@@ -134,8 +167,8 @@ class Nvic:
     def needs_time(address: int, value: int) -> bool:
         """Whether it matters to this write which interrupts have come by the clock so far."""
         if address == ICSR:
-            return bool(value >> _PEND_BITS[SYSTICK] - 1 & 1)
-        return address in _BANKS and _bank(address)[0] in (_ISER, _ICPR)
+            return SYSTICK in _exceptions_in(value, _CLEAR_PENDING_BITS)
+        return _bank_of(address) in (_ISER, _ICPR)
 
     def read(self, address: int) -> int:
         """ICSR lacks VECTACTIVE and VECTPENDING, which depend on the core."""
@@ -156,29 +189,35 @@ class Nvic:
         elif address == ICSR:
             self._write_icsr(value)
         elif address == _SHCSR:
-            self._write_shcsr(self._read_shcsr() & ~mask | value)
+            self._write_shcsr((self._read_shcsr() & ~mask) | value)
         elif address == STIR:
-            if self._architecture is not Architecture.V6_M:
-                self.pend(min(FIRST_IRQ + (value & 0x1FF), MOST_EXCEPTIONS - 1))
+            self._write_stir(value)
         else:
             self._write_priorities(address, value, mask)
 
     def _read_bank(self, address: int) -> int:
-        bank, first = _bank(address)
-        if bank == _IABR and self._architecture is Architecture.V6_M:
-            return 0
-        members = {_ISER: self.enabled, _ICER: self.enabled, _IABR: set(self.active)}.get(bank, self.pending)
-        return sum(1 << number - first for number in members if 0 <= number - first < 32)
+        bank = _bank_of(address)
+        members: Collection[int]
+        if bank in (_ISER, _ICER):
+            members = self.enabled
+        elif bank in (_ISPR, _ICPR):
+            members = self.pending
+        elif self._architecture is Architecture.V6_M:  # it has no IABR
+            members = ()
+        else:
+            members = self.active
+        numbers = _exceptions_at(address)
+        value = 0
+        for number in members:
+            if number in numbers:
+                value |= 1 << (number - numbers.start)
+        return value
 
     def _write_bank(self, address: int, value: int) -> None:
-        bank, first = _bank(address)
-        numbers = {first + bit for bit in range(32) if value >> bit & 1 and first + bit < MOST_EXCEPTIONS}
+        bank = _bank_of(address)
+        numbers = {number for bit, number in enumerate(_exceptions_at(address)) if (value >> bit) & 1}
         if bank == _ISER:
-            self.enabled |= numbers
-            for number in numbers - self._ever_enabled:  # until now the firmware was not ready for it
-                self.lost.pop(number, None)
-                self.raised[number] = int(number in self.pending)
-            self._ever_enabled |= numbers
+            self._enable(numbers)
         elif bank == _ICER:
             self.enabled -= numbers
         elif bank == _ICPR:
@@ -187,63 +226,95 @@ class Nvic:
             for number in numbers:
                 self.pend(number)
 
+    def _enable(self, numbers: set[int]) -> None:
+        self.enabled |= numbers
+        for number in numbers - self._ever_enabled:  # until now the firmware was not ready for it
+            self.lost.pop(number, None)
+            self.raised[number] = 1 if number in self.pending else 0
+        self._ever_enabled |= numbers
+
     def _read_icsr(self) -> int:
-        status = _bits_of(self.pending, _PEND_BITS)
+        status = _bits_of(self.pending, _SET_PENDING_BITS)
         if any(number >= FIRST_IRQ for number in self.pending):
-            status |= _IRQ_IS_PENDING
+            status |= _ISRPENDING
         if len(self.active) <= 1:
-            status |= _RETURNS_TO_BASE
+            status |= _RETTOBASE
         return status
 
     def _write_icsr(self, value: int) -> None:
-        for number, bit in _PEND_BITS.items():
-            if value >> bit & 1:
-                self.pend(number)
-            elif number != NMI and value >> bit - 1 & 1:
-                self.pending.discard(number)
+        to_set = _exceptions_in(value, _SET_PENDING_BITS)
+        to_clear = _exceptions_in(value, _CLEAR_PENDING_BITS)
+        self.pending -= to_clear - to_set
+        for number in to_set:
+            self.pend(number)
 
     def _read_shcsr(self) -> int:
         if self._architecture is Architecture.V6_M:
             return 0
-        status = _bits_of(set(self.active), _ACTIVE_BITS)
+        status = _bits_of(self.active, _ACTIVE_BITS)
         if self._architecture is Architecture.V8_M:
-            status |= _bits_of(set(self.active), _V8_ACTIVE_BITS)
-        return status | _bits_of(self.pending, _PENDED_BITS) | _bits_of(self.enabled, _ENABLE_BITS)
+            status |= _bits_of(self.active, _V8_ACTIVE_BITS)
+        status |= _bits_of(self.pending, _PENDED_BITS)
+        status |= _bits_of(self.enabled, _ENABLE_BITS)
+        return status
 
     def _write_shcsr(self, value: int) -> None:
         if self._architecture is Architecture.V6_M:
             return
-        for number, bit in _ACTIVE_BITS.items():
-            if not value >> bit & 1:
+        active = _exceptions_in(value, _ACTIVE_BITS)
+        for number in _ACTIVE_BITS:
+            if number not in active:
                 self.deactivate(number)
             elif number not in self.active:
                 self.active.append(number)
-        for members, bits in ((self.pending, _PENDED_BITS), (self.enabled, _ENABLE_BITS)):
-            members.difference_update(bits)
-            members.update(number for number, bit in bits.items() if value >> bit & 1)
+        self.pending.difference_update(_PENDED_BITS)
+        self.pending |= _exceptions_in(value, _PENDED_BITS)
+        self.enabled.difference_update(_ENABLE_BITS)
+        self.enabled |= _exceptions_in(value, _ENABLE_BITS)
+
+    def _write_stir(self, value: int) -> None:
+        if self._architecture is not Architecture.V6_M:
+            number = FIRST_IRQ + (value & _INTID)
+            self.pend(min(number, MOST_EXCEPTIONS - 1))
 
     def _write_priorities(self, address: int, value: int, mask: int) -> None:
-        if self._may_guess and (address, value, mask) == (_IPR.start, 0xFF, 0xFF):  # FreeRTOS asserts the answer
-            value = 0xFF00 >> _USUAL_PRIORITY_BITS & 0xFF
+        is_probe = address == _IPR.start and value == mask == 0xFF
+        if is_probe and self._are_bits_unknown:  # FreeRTOS asserts the answer
+            value = _priority_mask(_PROBED_PRIORITY_BITS)
             self.assumptions.add(_PROBE_NOTE)
-        written = self.read(address) & ~mask | value
+        written = (self.read(address) & ~mask) | value
         for number, priority in zip(_priorities_at(address), written.to_bytes(4, "little"), strict=True):
             if number >= FIRST_IRQ or number in _SYSTEM_HANDLERS[self._architecture]:
                 self._priorities[number] = priority & self._implemented
 
-    def _group(self, priority: int) -> int:
-        return priority if priority < 0 else priority >> self.grouping + 1 << self.grouping + 1
+
+def _priority_mask(bits: int) -> int:
+    """A chip implements the upper bits of the byte."""
+    return (0xFF00 >> bits) & 0xFF
 
 
-def _bits_of(members: set[int], bits: dict[int, int]) -> int:
-    return sum(1 << bit for number, bit in bits.items() if number in members)
+def _bits_of(exceptions: Collection[int], bits: dict[int, int]) -> int:
+    """`bits` says which bit of a register each exception has."""
+    return sum(1 << bit for number, bit in bits.items() if number in exceptions)
 
 
-def _bank(address: int) -> tuple[int, int]:
-    """The start of the row of registers that this one is in, and the exception of its first bit."""
-    return address & ~0x7F, FIRST_IRQ + 8 * (address & 0x7F)
+def _exceptions_in(value: int, bits: dict[int, int]) -> set[int]:
+    return {number for number, bit in bits.items() if (value >> bit) & 1}
+
+
+def _bank_of(address: int) -> int:
+    return address - address % _BANK_BYTES
+
+
+def _exceptions_at(address: int) -> range:
+    """Those of the bits of a register in a bank."""
+    first = FIRST_IRQ + 8 * (address % _BANK_BYTES)
+    return range(first, min(first + 32, MOST_EXCEPTIONS))
 
 
 def _priorities_at(address: int) -> range:
-    first = FIRST_IRQ + address - _IPR.start if address in _IPR else _FIRST_IN_SHPR + address - _SHPR.start
+    """The exceptions of the bytes of a register."""
+    first = FIRST_IRQ + address - _IPR.start
+    if address in _SHPR:
+        first = _FIRST_IN_SHPR + address - _SHPR.start
     return range(first, first + 4)

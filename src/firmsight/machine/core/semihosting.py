@@ -9,8 +9,7 @@ from collections.abc import Callable
 from enum import Enum, IntEnum, auto
 from itertools import count
 
-from unicorn import Uc
-from unicorn.arm_const import UC_ARM_REG_SP
+from firmsight.machine.unicorn.emulator import Emulator, Reg
 
 SEMIHOSTING_BREAKPOINT = "bkpt #0xab"
 
@@ -18,6 +17,7 @@ _FAILURE = 0xFFFF_FFFF
 _APPLICATION_EXIT = 0x20026
 _FEATURES = b"SHFB\x03"  # the exit code can be passed, and standard error can be opened
 _LONGEST_WRITE = 1 << 24
+_LAST_TEMPORARY_FILE = 255
 
 # SYS_OPEN numbers the modes of fopen: r, rb, r+, r+b, and then the same four for w and for a.
 _MODES = range(12)
@@ -68,9 +68,11 @@ class _Console(Enum):
 
 
 class Semihosting:
-    def __init__(self, engine: Uc, output: Callable[[bytes], object], cycles: Callable[[], int], hertz: int) -> None:
+    def __init__(
+        self, emulator: Emulator, output: Callable[[bytes], object], cycles: Callable[[], int], hertz: int
+    ) -> None:
         self.refused_files: list[str] = []
-        self._engine = engine
+        self._emulator = emulator
         self._output = output
         self._cycles = cycles
         self._hertz = hertz
@@ -80,63 +82,69 @@ class Semihosting:
         self._new_handles = count(3)
 
     def is_abort(self, operation: int, parameter: int) -> bool:
-        return operation == Operation.EXIT_EXTENDED and self._word(parameter) != _APPLICATION_EXIT
+        return operation == Operation.EXIT_EXTENDED and self._emulator.read_word(parameter) != _APPLICATION_EXIT
 
     def exit_code(self, operation: int, parameter: int) -> int | None:
         """The program's exit code, if this request ends it."""
         if operation == Operation.EXIT:  # on a 32-bit core it has only a reason, in place of the pointer
-            return int(parameter != _APPLICATION_EXIT)
+            return 0 if parameter == _APPLICATION_EXIT else 1
         if operation == Operation.EXIT_EXTENDED:
-            return self._word(parameter + 4)
+            return self._emulator.read_word(parameter + 4)
         return None
 
     def serve(self, operation: int, parameter: int) -> int:
         """Carry out a request, and return its result for r0."""
         match operation:
             case Operation.OPEN:
-                name, mode = self._words(parameter, 2)
+                name, mode = self._emulator.read_words(parameter, 2)
                 return self._open(self._string(name).decode(errors="replace"), mode)
             case Operation.CLOSE:
-                return self._close(self._word(parameter))
+                return self._close(self._emulator.read_word(parameter))
             case Operation.WRITEC:
-                self._output(self._bytes(parameter, 1))
+                self._output(self._emulator.read(parameter, 1))
             case Operation.WRITE0:
                 self._output(self._string(parameter))
             case Operation.WRITE:
-                return self._write(*self._words(parameter, 3))
+                return self._write(*self._emulator.read_words(parameter, 3))
             case Operation.READ:
-                return self._read(*self._words(parameter, 3))
+                return self._read(*self._emulator.read_words(parameter, 3))
             case Operation.READC:
                 return _FAILURE  # C's EOF
             case Operation.ISERROR:
-                return self._word(parameter) >> 31  # every error is negative
+                return self._emulator.read_word(parameter) >> 31  # every error is negative
             case Operation.ISTTY:
-                return self._is_console(self._word(parameter))
+                return self._is_console(self._emulator.read_word(parameter))
             case Operation.SEEK:
-                return self._seek(*self._words(parameter, 2))
+                return self._seek(*self._emulator.read_words(parameter, 2))
             case Operation.FLEN:
-                return self._length(self._word(parameter))
+                return self._length(self._emulator.read_word(parameter))
             case Operation.TMPNAM:
-                return self._name_temporary_file(*self._words(parameter, 3))
+                return self._name_temporary_file(*self._emulator.read_words(parameter, 3))
             case Operation.REMOVE | Operation.RENAME | Operation.SYSTEM:
                 return self._fail(_Errno.EACCES)
-            case Operation.CLOCK:
-                return 100 * self._cycles() // self._hertz
-            case Operation.TIME:  # the run starts at the epoch, so that it can be repeated
-                return self._cycles() // self._hertz
-            case Operation.ELAPSED:
-                self._engine.mem_write(parameter, struct.pack("<Q", self._cycles()))
-            case Operation.TICKFREQ:
-                return self._hertz
+            case Operation.CLOCK | Operation.TIME | Operation.ELAPSED | Operation.TICKFREQ:
+                return self._tell_time(operation, parameter)
             case Operation.ERRNO:
                 return self._errno
             case Operation.GET_CMDLINE:
                 return self._give_command_line(parameter)
             case Operation.HEAPINFO:
-                self._describe_memory(self._word(parameter))
+                self._describe_memory(self._emulator.read_word(parameter))
             case _:
                 return self._fail(_Errno.EINVAL)
         return 0
+
+    def _tell_time(self, operation: int, parameter: int) -> int:
+        match operation:
+            case Operation.CLOCK:  # in centiseconds
+                return 100 * self._cycles() // self._hertz
+            case Operation.TIME:  # the run starts at the epoch, so that it can be repeated
+                return self._cycles() // self._hertz
+            case Operation.ELAPSED:
+                self._emulator.write(parameter, struct.pack("<Q", self._cycles()))
+                return 0
+            case _:
+                return self._hertz
 
     def _open(self, name: str, mode: int) -> int:
         file: _Console | io.BytesIO
@@ -167,7 +175,7 @@ class Semihosting:
         if self._files.get(handle) is not _Console.OUTPUT:
             self._errno = _Errno.EBADF
             return length
-        written = self._bytes(data, min(length, _LONGEST_WRITE))
+        written = self._emulator.read(data, min(length, _LONGEST_WRITE))
         self._output(written)
         return length - len(written)
 
@@ -176,7 +184,7 @@ class Semihosting:
         file = self._files.get(handle)
         if isinstance(file, io.BytesIO):
             data = file.read(length)
-            self._engine.mem_write(buffer, data)
+            self._emulator.write(buffer, data)
             return length - len(data)
         if file is not _Console.INPUT:
             self._errno = _Errno.EBADF
@@ -208,24 +216,24 @@ class Semihosting:
 
     def _name_temporary_file(self, buffer: int, identifier: int, room: int) -> int:
         name = f"tmp{identifier}\0".encode()
-        if identifier > 255 or len(name) > room:
+        if identifier > _LAST_TEMPORARY_FILE or len(name) > room:
             return self._fail(_Errno.EINVAL)
-        self._engine.mem_write(buffer, name)
+        self._emulator.write(buffer, name)
         return 0
 
     def _give_command_line(self, block: int) -> int:
         """It is empty: with the file's name in it, the cycles of a run would depend on that name."""
-        buffer, room = self._words(block, 2)
+        buffer, room = self._emulator.read_words(block, 2)
         if room == 0:
             return self._fail(_Errno.E2BIG)
-        self._engine.mem_write(buffer, b"\0")
-        self._engine.mem_write(block + 4, struct.pack("<I", 0))
+        self._emulator.write(buffer, b"\0")
+        self._emulator.write(block + 4, struct.pack("<I", 0))
         return 0
 
     def _describe_memory(self, block: int) -> None:
         """Zeros leave the heap where the linker put it. newlib moves to the stack's base, and may know no other."""
-        stack_base = self._engine.reg_read(UC_ARM_REG_SP) & ~7
-        self._engine.mem_write(block, struct.pack("<4I", 0, 0, stack_base, 0))
+        stack_base = self._emulator.get(Reg.SP) & ~7
+        self._emulator.write(block, struct.pack("<4I", 0, 0, stack_base, 0))
 
     def _fail(self, errno: _Errno) -> int:
         self._errno = errno
@@ -233,15 +241,8 @@ class Semihosting:
 
     def _string(self, address: int) -> bytes:
         text = bytearray()
-        while (character := self._bytes(address + len(text), 1)) != b"\0":
+        while True:
+            character = self._emulator.read(address + len(text), 1)
+            if character == b"\0":
+                return bytes(text)
             text += character
-        return bytes(text)
-
-    def _word(self, address: int) -> int:
-        return self._words(address, 1)[0]
-
-    def _words(self, address: int, number: int) -> tuple[int, ...]:
-        return struct.unpack(f"<{number}I", self._bytes(address, 4 * number))
-
-    def _bytes(self, address: int, length: int) -> bytes:
-        return bytes(self._engine.mem_read(address, length))

@@ -1,1 +1,1 @@
-"""What stands for the chip vendor's peripherals."""
+"""The chip vendor's peripherals. Each sees only the accesses that the bus hands it."""

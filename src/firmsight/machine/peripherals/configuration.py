@@ -1,6 +1,6 @@
 """What a programmer would leave in the chip's option bytes, OTP, UICR or CCFG.
 
-These share their pages with factory data and registers, so the stand-in for the peripherals answers for them.
+These share their pages with factory data and registers, so the fallback peripheral answers for them.
 """
 
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from firmsight.boards.board import Board, ConfigurationArea
 from firmsight.firmware.elf import Firmware
 from firmsight.firmware.sections import Section
+from firmsight.machine.architecture import byte_lanes
 
 _ERASED_WORD = 0xFFFF_FFFF
 
@@ -20,15 +21,10 @@ def configuration_words(firmware: Firmware, board: Board) -> dict[int, int]:
             words |= dict.fromkeys(range(area.start, area.end, 4), _ERASED_WORD)
         for section in (*firmware.sections, *firmware.roms):
             for address, byte in _bytes_in(area, section):
-                word = address & ~3
-                shift = 8 * (address & 3)
-                others = words.get(word, _ERASED_WORD) & ~(0xFF << shift)
-                words[word] = others | byte << shift
+                word, shift, mask = byte_lanes(address, 1)
+                others = words.get(word, _ERASED_WORD) & ~mask
+                words[word] = others | (byte << shift)
     return words
-
-
-def is_configuration(section: Section, board: Board) -> bool:
-    return any(area.start <= section.address and section.end <= area.end for area in board.configuration)
 
 
 def _bytes_in(area: ConfigurationArea, section: Section) -> Iterator[tuple[int, int]]:

@@ -1,165 +1,218 @@
 """Runs a little way ahead on a copy of the machine, to see where a register's value would lead."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
-import unicorn
-from unicorn import Uc, UcError, arm_const
-
-from firmsight.boards.board import Board
+from firmsight.boards.board import PAGE, Board
 from firmsight.firmware.decode import decode
 from firmsight.firmware.instruction import Immediate
 from firmsight.firmware.roles import is_error_handler
-from firmsight.machine.locator import Locator
-from firmsight.machine.memory import PAGE, SRAM_ALIAS, SYSTEM_SPACE
-from firmsight.machine.unicorn.engine import PC, THUMB_STATE, Registers, new_engine, numbered
+from firmsight.firmware.symbols import Symbol
+from firmsight.machine.architecture import APSR_FLAGS, SRAM_ALIAS, SYSTEM_SPACE, THUMB_STATE, WORD_MASK
+from firmsight.machine.memory import page_of
+from firmsight.machine.peripherals.bus import PeripheralBus
+from firmsight.machine.unicorn.emulator import ALL_BUT_PC, Emulator, InvalidAccess, Permission, Reg, UnmappedError
 
-_STATE = f"{numbered('R', 13)} SP LR"
-_FLAGS = 0xF80F_0000
 _MOST_PAGES = 48
-_HINTS = (b"\x10\xbf", b"\x20\xbf", b"\x30\xbf")  # YIELD, WFE and WFI
-_SPIN, _TRAPS = b"\xfe\xe7", (0xBE, 0xDE)  # B to itself; the upper bytes of BKPT and UDF
+_NEVER_REACHED = 1  # no instruction's address is odd
+_HINTS = (b"\x10\xbf", b"\x20\xbf", b"\x30\xbf")  # YIELD, WFE and WFI, at which Unicorn stops
+_BRANCH_TO_SELF = b"\xfe\xe7"
 _SEMIHOSTING = b"\xab\xbe"
+_TRAP_OPCODES = (0xBE, 0xDE)  # the upper bytes of BKPT and UDF
 
-Peek = Callable[[int, int, int, int | None], int]  # a device's answer, from PC, address, size and a supposed value
+
+class Peek(Protocol):
+    def __call__(self, word: int, pc: int, address: int, supposed: int | None) -> int:
+        """What a peripheral would answer, if its register held the `supposed` value."""
 
 
 @dataclass
 class Trial:
+    """One run ahead."""
+
+    value: int  # that the register is supposed to hold
+    most_reads: int
+    most_blocks: int
+    notes_values: bool
     path: list[int] = field(default_factory=list)  # where each block ends, since blocks overlap
     reads: int = 0  # by the instruction that it started at
     reads_others: bool = False  # peripherals, since the last of those reads
     writes: bool = False  # to peripherals
     met_error: bool = False  # an error handler or a trap
-    ran_out: bool = False  # of blocks
-    seen: set[int] = field(default_factory=set)  # the values in the core's registers, if they were asked for
+    seen_values: set[int] = field(default_factory=set)  # in the core's registers, if it `notes_values`
 
     @property
-    def is_doomed(self) -> bool:
-        """After another read, that one may be to blame."""
+    def ran_out(self) -> bool:
+        return len(self.path) >= self.most_blocks
+
+    @property
+    def fails(self) -> bool:
+        """Through this value. After another read, that one may be to blame."""
         return self.met_error and not self.reads_others
+
+    def has_just_run_to(self, address: int) -> bool:
+        return bool(self.path) and self.path[-1] == address
 
 
 class Lookahead:
     def __init__(
-        self, machine: Uc, board: Board, locator: Locator, is_device: Callable[[int], bool], peek: Peek
+        self,
+        machine: Emulator,
+        board: Board,
+        bus: PeripheralBus,
+        function_at: Callable[[int], Symbol | None],
+        peek_system_space: Callable[[int], int],
     ) -> None:
-        self._machine, self._board, self._locator = machine, board, locator
-        self._is_device, self._peek = is_device, peek
-        self._source = Registers(machine, f"{_STATE} XPSR")
-        self._doomed: dict[int, bool] = {}  # by where a block starts
-        self._blocks: dict[int, tuple[int, int]] = {}  # start and size, by end
-        self._pages: dict[int, bytes] = {}  # that can be written, as the machine has them
-        self._open()
+        self.function_at = function_at
+        self._machine = machine
+        self._board = board
+        self._bus = bus
+        self._peek_system_space = peek_system_space
+        self._machine_state = machine.group(*ALL_BUT_PC, Reg.XPSR)
+        self._is_open = False  # many runs never look ahead
+        self._starts_error_handler: dict[int, bool] = {}  # by a block's address
+        self._block_starts: dict[int, int] = {}  # by their ends
+        self._writable_pages: dict[int, bytes] = {}  # as the machine has them
+        self._code_pages: set[int] = set()
 
-    def start_at(self, pc: int, address: int, is_first_look: bool) -> None:
+    def start_at(self, pc: int, address: int, peek: Peek, is_first_look: bool) -> None:
         """Copy the machine, which is in the middle of reading `address` at `pc`.
 
         Every read gets a first look, so that must be short: it ends where another register is read.
         """
-        is_data_page = pc // PAGE * PAGE in self._pages.keys() - self._code_pages  # and so not executable here
-        if len(self._pages) > _MOST_PAGES or is_data_page:
+        page = page_of(pc)
+        was_copied_as_data = page in self._writable_pages and page not in self._code_pages
+        if not self._is_open or len(self._writable_pages) > _MOST_PAGES or was_copied_as_data:
             self._open()
-        self._pc, self._address, self._is_first_look = pc, address, is_first_look
-        *self._registers, self._status = self._source.read()
-        earlier = self._pages
-        self._pages = {page: bytes(self._machine.mem_read(page, PAGE)) for page in earlier}
-        for page in self._code_pages & earlier.keys():
-            if self._pages[page] != earlier[page]:  # other code may have taken its place
-                self._engine.ctl_remove_cache(page, page + PAGE)
-                self._doomed.clear()
+        self._pc = pc
+        self._address = address
+        self._peek = peek
+        self._is_first_look = is_first_look
+        *registers, xpsr = self._machine_state.read()
+        primask = 0
+        self._first_state = (*registers, (xpsr & APSR_FLAGS) | THUMB_STATE, primask)
+        self._refresh_pages()
 
     def run(self, value: int, most_reads: int, most_blocks: int, notes_values: bool = False) -> Trial:
         """With `value` in the register, whenever that instruction reads it."""
-        self._trial, self._value, self._most_reads, self._most_blocks = Trial(), value, most_reads, most_blocks
-        engine, trial, pc = self._engine, self._trial, self._pc
-        for page, content in self._pages.items():
-            engine.mem_write(page, content)
-        self._state.write(*self._registers, self._status & _FLAGS | THUMB_STATE, 0)
-        self._notes_values = notes_values
+        trial = Trial(value, most_reads, most_blocks, notes_values)
+        self._trial = trial
+        for page, content in self._writable_pages.items():
+            self._copy.write(page, content)
+        self._state.write(*self._first_state)
+        pc = self._pc
         while not self._is_over():
-            with suppress(UcError):
-                engine.emu_start(pc | 1, 1)
-            last = self._code_before(pc := engine.reg_read(PC)) if trial.path[-1:] == [engine.reg_read(PC)] else b""
-            if last not in _HINTS:
-                trapped = self._code_before(pc + 2)
-                trial.met_error |= not self._is_over() and trapped[1] in _TRAPS and trapped != _SEMIHOSTING
+            self._copy.run(pc, until=_NEVER_REACHED)
+            pc = self._copy.get(Reg.PC)
+            is_after_hint = trial.has_just_run_to(pc) and self._halfword_at(pc - 2) in _HINTS
+            if not is_after_hint:
+                if self._is_trap_at(pc) and not self._is_over():
+                    trial.met_error = True
                 break
-        trial.ran_out = len(trial.path) >= most_blocks
         self._is_first_look = False
         return trial
 
     def constants_in(self, ends: set[int]) -> list[int]:
         """The immediates of the blocks that end there."""
-        blocks = [self._blocks[end] for end in sorted(ends)]
-        code = (
-            each for start, size in blocks for *_, each in decode(bytes(self._machine.mem_read(start, size)), start)
-        )
-        return [each.value for one in code for each in one.operands if isinstance(each, Immediate) and each.value]
+        constants = []
+        for end in sorted(ends):
+            start = self._block_starts[end]
+            for _, _, instruction in decode(self._machine.read(start, end - start), start):
+                constants += [each.value for each in instruction.operands if isinstance(each, Immediate) and each.value]
+        return constants
 
     def _open(self) -> None:
-        self._engine = engine = new_engine(self._board)
-        self._pages.clear()
-        self._code_pages: set[int] = set()
-        self._doomed.clear()
-        self._state: Registers = Registers(engine, f"{_STATE} XPSR PRIMASK")
-        self._core = Registers(engine, _STATE)
-        engine.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
-        engine.hook_add(unicorn.UC_HOOK_MEM_UNMAPPED, self._copy_page)
-        engine.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)
+        """Start with a fresh copy, which has no memory until it asks for some."""
+        self._copy = Emulator(self._board)
+        self._is_open = True
+        self._writable_pages.clear()
+        self._code_pages.clear()
+        self._starts_error_handler.clear()
+        self._state = self._copy.group(*ALL_BUT_PC, Reg.XPSR, Reg.PRIMASK)
+        self._registers = self._copy.group(*ALL_BUT_PC)
+        self._copy.hook_blocks(self._before_block)
+        self._copy.hook_invalid_accesses(self._copy_page)
+        self._copy.hook_instructions(self._before_instruction)
 
-    def _on_instruction(self, _engine: Uc, address: int, _size: int, _data: None) -> None:
-        self._running = address  # without a memory hook, a device is not told the true PC
-        if self._notes_values:
-            self._trial.seen.update(self._core.read())
+    def _refresh_pages(self) -> None:
+        for page, earlier in self._writable_pages.items():
+            content = self._machine.read(page, PAGE)
+            self._writable_pages[page] = content
+            if page in self._code_pages and content != earlier:  # other code may have taken its place
+                self._copy.retranslate(page, page + PAGE)
+                self._starts_error_handler.clear()
 
     def _is_over(self) -> bool:
         trial = self._trial
         has_strayed = trial.reads_others and self._is_first_look
-        return trial.met_error or has_strayed or trial.reads >= self._most_reads or len(trial.path) >= self._most_blocks
+        return trial.met_error or has_strayed or trial.reads >= trial.most_reads or trial.ran_out
 
-    def _on_block(self, engine: Uc, address: int, size: int, _data: None) -> None:
-        trial, end = self._trial, address + size
-        if address not in self._doomed:
-            function = self._locator.function_at(address)
-            self._doomed[address] = bool(function and function.address == address and is_error_handler(function.label))
-        is_spinning = trial.path[-1:] == [end] and size == 2 and self._code_before(end) == _SPIN
-        trial.met_error |= self._doomed[address] or (is_spinning and engine.reg_read(arm_const.UC_ARM_REG_PRIMASK) == 1)
+    def _before_instruction(self, address: int) -> None:
+        self._running = address  # without a memory hook, a device is not told the true PC
+        if self._trial.notes_values:
+            self._trial.seen_values.update(self._registers.read())
+
+    def _before_block(self, address: int, size: int) -> None:
+        trial = self._trial
+        end = address + size
+        if address not in self._starts_error_handler:
+            function = self.function_at(address)
+            is_handler = function is not None and function.address == address and is_error_handler(function.label)
+            self._starts_error_handler[address] = is_handler
+        is_spinning = size == 2 and trial.has_just_run_to(end) and self._halfword_at(address) == _BRANCH_TO_SELF
+        if self._starts_error_handler[address] or (is_spinning and self._copy.get(Reg.PRIMASK) == 1):
+            trial.met_error = True
         trial.path.append(end)
-        self._blocks[end] = address, size
+        self._block_starts[end] = address
         if is_spinning or self._is_over():
-            engine.emu_stop()
+            self._copy.stop()
 
-    def _code_before(self, address: int) -> bytes:
-        with suppress(UcError):
-            return bytes(self._engine.mem_read(address - 2 & 0xFFFF_FFFF, 2))
-        return bytes(2)
+    def _is_trap_at(self, address: int) -> bool:
+        encoding = self._halfword_at(address)
+        return encoding[1] in _TRAP_OPCODES and encoding != _SEMIHOSTING
 
-    def _copy_page(self, engine: Uc, _kind: int, address: int, _size: int, _value: int, _data: None) -> bool:
-        page = address // PAGE * PAGE
-        if self._is_device(page) or page in SYSTEM_SPACE:
-            engine.mmio_map(page, PAGE, self._read, page, self._write, page)
+    def _halfword_at(self, address: int) -> bytes:
+        try:
+            return self._copy.read(address & WORD_MASK, 2)
+        except UnmappedError:
+            return bytes(2)
+
+    def _copy_page(self, access: InvalidAccess, address: int) -> bool:
+        """Return whether the access can go on."""
+        if not access.is_unmapped:
+            return False
+        page = page_of(address)
+        span = range(page, page + PAGE)
+        if self._bus.holds(page) or page in SYSTEM_SPACE:
+            self._copy.map_device(span, self._read, self._write)
             return True
-        regions = self._machine.mem_regions()
-        permissions = next((each for first, last, each in regions if first <= page <= last), 0)
+        permissions = self._machine.permissions_at(page)
         if not permissions or page in SRAM_ALIAS:
             return False
-        content = bytes(self._machine.mem_read(page, PAGE))
-        engine.mem_map(page, PAGE, permissions)
-        engine.mem_write(page, content)
-        if permissions & unicorn.UC_PROT_EXEC:
+        content = self._machine.read(page, PAGE)
+        self._copy.map_zeros(span, permissions)
+        self._copy.write(page, content)
+        if Permission.EXECUTE in permissions:
             self._code_pages.add(page)
-        if permissions & unicorn.UC_PROT_WRITE:
-            self._pages[page] = content
+        if Permission.WRITE in permissions:
+            self._writable_pages[page] = content
         return True
 
-    def _read(self, _engine: Uc, offset: int, size: int, page: int) -> int:
-        pc, address = self._running, page + offset
-        is_ours = (pc, address) == (self._pc, self._address)
-        self._trial.reads += is_ours
-        self._trial.reads_others = not is_ours and (self._trial.reads_others or page not in SYSTEM_SPACE)
-        return self._peek(pc, address, size, self._value if is_ours else None)
+    def _read(self, address: int, size: int) -> int:
+        trial = self._trial
+        word, shift, mask = self._bus.decode(address, size)
+        if self._running == self._pc and address == self._address:
+            trial.reads += 1
+            trial.reads_others = False
+            value = self._peek(word, self._running, address, supposed=trial.value)
+        elif address in SYSTEM_SPACE:
+            value = self._peek_system_space(word)
+        else:
+            trial.reads_others = True
+            value = self._peek(word, self._running, address, supposed=None)
+        return (value & mask) >> shift
 
-    def _write(self, _engine: Uc, _offset: int, _size: int, _value: int, page: int) -> None:
-        self._trial.writes |= page not in SYSTEM_SPACE
+    def _write(self, address: int, _size: int, _value: int) -> None:
+        if address not in SYSTEM_SPACE:
+            self._trial.writes = True

@@ -1,22 +1,57 @@
-"""The native checks for faults that Unicorn knows nothing of. traps.py undoes what ran after one was found."""
+"""The native checks for faults that Unicorn knows nothing of, and the way back from one.
 
-from unicorn import UC_MEM_WRITE, arm_const
+Unicorn can neither cancel an access nor stop inside an IT block. So a trap saves the core as it is before the
+instruction. Until the emulator has stopped, the hooks keep whatever is overwritten, and devices ignore every access.
+Then both the core and memory are put back.
+"""
 
+from unicorn import UC_MEM_WRITE
+
+from firmsight.machine.architecture import HARD_FAULT, NMI, NPRIV
+from firmsight.machine.unicorn.emulator import Emulator, Reg
 from firmsight.machine.unicorn.hook_calls import encoding_at, pause, read_memory, read_register, save_context
-from firmsight.machine.unicorn.log import EXECUTE, READ, UNPRIVILEGED, WRITE, Pause, Trap
+from firmsight.machine.unicorn.log import EXECUTE, READ, UNPRIVILEGED, WRITE, HookLog, Pause, Trap
 from firmsight.native import Record, helper, rare_helper
 
-_IPSR = arm_const.UC_ARM_REG_IPSR
-_CONTROL = arm_const.UC_ARM_REG_CONTROL
-_FAULTMASK = arm_const.UC_ARM_REG_FAULTMASK
-_NMI, _HARD_FAULT = 2, 3
+_IPSR = Reg.IPSR.value
+_CONTROL = Reg.CONTROL.value
+_FAULTMASK = Reg.FAULTMASK.value
+
+
+class Rollback:
+    """Python's part in a trap."""
+
+    def __init__(self, emulator: Emulator, log: HookLog) -> None:
+        self._emulator = emulator
+        self._log = log
+        self._snapshot = emulator.new_context()
+        log.head.snapshot = self._snapshot.host_address
+
+    def trap(self) -> None:
+        """As a hook would, for the access that is under way."""
+        self._snapshot.save()
+        self._log.head.pause = Pause.TRAP
+        self._log.head.checks_accesses = True
+        self._log.pause_soon()
+        self._emulator.stop()
+
+    def roll_back(self) -> None:
+        """To just before the trapped instruction, but for the IT state."""
+        head = self._log.head
+        for entry in reversed(self._log.undo[: head.undo_count]):
+            overwritten = entry["content"][: entry["size"]]
+            self._emulator.write(int(entry["address"]), overwritten.tobytes())
+        self._snapshot.restore()
+        head.undo_count = 0
+        head.checks_accesses = head.is_mpu_on
+        head.pause = Pause.NONE
 
 
 @rare_helper
-def spring(engine: int, log: Record, trap: int, pc: int, address: int, size: int) -> None:
+def trap(engine: int, log: Record, kind: int, pc: int, address: int, size: int) -> None:
     if log.pause == Pause.NONE:
         save_context(engine, log.snapshot)
-        log.trap = trap
+        log.trap = kind
         log.trap_pc = pc
         log.checks_accesses = True
         log.cycles_left = 0
@@ -28,13 +63,23 @@ def _keep_for_undo(engine: int, log: Record, address: int, size: int) -> None:
     entry = log.undo[log.undo_count]
     entry.address = address
     entry.size = size
-    if log.undo_count + 1 < len(log.undo) and read_memory(engine, address, entry.content.ctypes.data, size) == 0:
+    has_room = log.undo_count + 1 < len(log.undo)
+    if has_room and read_memory(engine, address, entry.content.ctypes.data, size) == 0:
         log.undo_count += 1
 
 
 @helper
 def _is_privileged(engine: int, log: Record) -> bool:
-    return read_register(engine, log, _CONTROL) & 1 == 0 or read_register(engine, log, _IPSR) != 0
+    """It reads IPSR only if it must, since with the MPU on every access may ask."""
+    if read_register(engine, log, _CONTROL) & NPRIV == 0:
+        return True
+    return read_register(engine, log, _IPSR) != 0
+
+
+@helper
+def _has_negative_priority(engine: int, log: Record) -> bool:
+    exception = read_register(engine, log, _IPSR)
+    return NMI <= exception <= HARD_FAULT or read_register(engine, log, _FAULTMASK) != 0
 
 
 @helper
@@ -56,31 +101,31 @@ def _is_unprivileged_access(engine: int, log: Record, pc: int) -> bool:
     if not log.has_unprivileged_accesses:
         return False
     encoding = encoding_at(engine, log, pc)
-    return encoding & 0x0F00_FE80 == 0x0E00_F800 and encoding & 0xF != 0xF
+    is_literal_load = encoding & 0xF == 0xF
+    return encoding & 0x0F00_FE80 == 0x0E00_F800 and not is_literal_load
 
 
 @rare_helper
 def _mpu_allows(engine: int, log: Record, pc: int, address: int, size: int, right: int) -> bool:
     rights = _rights_at(log, address) & _rights_at(log, address + size - 1)
-    if rights & right << UNPRIVILEGED:
+    if rights & (right << UNPRIVILEGED):
         return True
     is_as_unprivileged = right != EXECUTE and _is_unprivileged_access(engine, log, pc)
     if rights & right and not is_as_unprivileged and _is_privileged(engine, log):
         return True
-    if log.is_mpu_on_in_faults:
-        return False
-    return _NMI <= read_register(engine, log, _IPSR) <= _HARD_FAULT or read_register(engine, log, _FAULTMASK) != 0
+    return not log.is_mpu_on_in_faults and _has_negative_priority(engine, log)
 
 
 @helper
 def _may_use_fpu(engine: int, log: Record) -> bool:
-    if log.fpu_rights & EXECUTE << UNPRIVILEGED:
+    if log.fpu_rights & (EXECUTE << UNPRIVILEGED):
         return True
     return log.fpu_rights != 0 and _is_privileged(engine, log)
 
 
 @rare_helper
 def may_trap(engine: int, log: Record, slot: Record, address: int, size: int) -> bool:
+    """Whether the block needs `check_instruction`, and lacks it."""
     if slot.is_guarded:
         return False
     if slot.uses_fpu and not _may_use_fpu(engine, log):
@@ -90,26 +135,33 @@ def may_trap(engine: int, log: Record, slot: Record, address: int, size: int) ->
 
 def check_instruction(engine: int, address: int, size: int, log: Record) -> None:
     if log.is_mpu_on and not _mpu_allows(engine, log, address, address, size, EXECUTE):
-        spring(engine, log, Trap.PROTECTED_FETCH.value, address, address, size)
+        trap(engine, log, Trap.PROTECTED_FETCH.value, address, address, size)
     is_for_fpu = encoding_at(engine, log, address) & 0x0E00_EC00 == 0x0A00_EC00
     if is_for_fpu and not _may_use_fpu(engine, log):
-        spring(engine, log, Trap.FPU_IS_OFF.value, address, address, size)
+        trap(engine, log, Trap.FPU_IS_OFF.value, address, address, size)
 
 
 @helper
 def _needs_alignment(engine: int, log: Record, pc: int) -> bool:
     """LDM, STM, LDRD, STRD, exclusives and FPU transfers fault when unaligned. Unicorn lets them pass."""
     encoding = encoding_at(engine, log, pc)
-    return encoding & 0xF000 in (0xB000, 0xC000) or encoding & 0xFA00 == 0xE800
+    is_narrow_multiple = encoding & 0xF000 in (0xB000, 0xC000)
+    return is_narrow_multiple or encoding & 0xFA00 == 0xE800
 
 
 @rare_helper
 def check_access(engine: int, log: Record, pc: int, access: int, address: int, size: int) -> None:
     is_write = access == UC_MEM_WRITE
-    is_unaligned = address & min(size, 4) - 1 != 0
+    if is_write:
+        right = WRITE
+        violation = Trap.PROTECTED_WRITE.value
+    else:
+        right = READ
+        violation = Trap.PROTECTED_READ.value
+    is_unaligned = address & (min(size, 4) - 1) != 0
     if is_unaligned and (log.all_must_align or (size >= 4 and _needs_alignment(engine, log, pc))):
-        spring(engine, log, Trap.UNALIGNED.value, pc, address, size)
-    elif log.is_mpu_on and not _mpu_allows(engine, log, pc, address, size, WRITE if is_write else READ):
-        spring(engine, log, Trap.PROTECTED_WRITE.value if is_write else Trap.PROTECTED_READ.value, pc, address, size)
+        trap(engine, log, Trap.UNALIGNED.value, pc, address, size)
+    elif log.is_mpu_on and not _mpu_allows(engine, log, pc, address, size, right):
+        trap(engine, log, violation, pc, address, size)
     if is_write and log.pause == Pause.TRAP:
         _keep_for_undo(engine, log, address, size)

@@ -1,32 +1,41 @@
-"""The record that the native hooks share with Python."""
+"""The record that the native hooks share with Python: what they are to check, what has run, and why they paused."""
 
 from enum import IntEnum, auto
 from typing import Any, cast
 
 import numpy as np
 
-from firmsight.boards.board import MOST_MEMORIES, MOST_MPU_REGIONS, PAGE
+from firmsight.boards.board import MOST_MEMORIES, MOST_MPU_REGIONS, PAGE, Board
 from firmsight.native import Record, Records, compiled, helper, record
 from firmsight.trace.chunk import EVENT
 
 CHUNK_BLOCKS = 1 << 16
 CHUNK_EVENTS = 1 << 17
 TABLE_SLOTS = 1 << 20
-OPERAND_SITE = 1  # stands in for the size in the key of an instruction whose operands are recorded; no block's is odd
-MAIN_STACK, PROCESS_STACK = 0, 1
-MOST_DEVICE_SPANS = 1024
-MOST_CHECKED_BYTES = 16 * PAGE  # of a block and the code around it
-READ, WRITE, EXECUTE = 1, 2, 4  # the rights of privileged code
+MOST_PERIPHERAL_SPANS = 1024
+MOST_FINGERPRINT_BYTES = 16 * PAGE
+OPERAND_SITE = 1  # replaces the size in the key of an instruction whose operands are recorded; no block's is odd
+NOWHERE = -1  # in a field that holds an address
+
+MAIN_STACK = 0
+PROCESS_STACK = 1
+
+# The rights of privileged code.
+READ = 1
+WRITE = 2
+EXECUTE = 4
 UNPRIVILEGED = 3  # how far to shift those, for the rights of other code
 
 _MOST_EVENTS_OF_A_BLOCK = 512 * 32  # Unicorn's longest block, all of it VLDM
 _MOST_MPU_SPANS = 9 * MOST_MPU_REGIONS + 16  # each region's eighths, and the default map
 _MOST_UNDONE_WRITES = 5 * 32  # a whole IT block of VSTM, and the instruction after it
-_RECENT_BLOCKS = 1024
-_WEIGHT_OF_NEWS = 0.25
+_FNV_OFFSET_BASIS = 0x811C_9DC5
+_FNV_PRIME = 0x0100_0193
 
 
 class Pause(IntEnum):
+    """Why a hook stopped the emulator."""
+
     NONE = 0
     FULL = auto()
     NEW_BLOCK = auto()
@@ -37,6 +46,14 @@ class Pause(IntEnum):
     DUE = auto()  # `cycles_left` has run out
     WATCHED = auto()
     EXCEPTION = auto()  # Unicorn raised one, and `pause_size` is its number
+
+
+class UnicornException(IntEnum):
+    """Some of those numbers, which are QEMU's and not Arm's."""
+
+    DATA_ABORT = 4
+    NO_COPROCESSOR = 17
+    STACK_OVERFLOW = 19
 
 
 class Trap(IntEnum):
@@ -54,9 +71,9 @@ class Trap(IntEnum):
 _BLOCK_FIELDS = [
     ("number", "i4"),
     ("stack_depth", "i4"),  # how far it lowers the stack pointer
-    ("witness", "u4"),  # where the bytes start that show the block to be the same code as before
+    ("fingerprint_start", "u4"),  # of the bytes that show the block to be the same code as before
     ("checksum", "u4"),  # of those bytes
-    ("witness_size", "u2"),
+    ("fingerprint_size", "u2"),
     ("instructions", "i2"),
     ("has_conditions", "?"),
     ("is_special", "?"),  # any of the next five, or it has a `stack_depth`
@@ -87,11 +104,11 @@ _HEAD = [
     ("instructions_left", "i8"),
     ("cycles_left", "f8"),  # until the machine must look at the time, by the estimates in `costs`
     ("learned_at", "i8"),  # `instructions_left` as the latest block was learned
-    ("passing", "i8"),  # the address of a watched block that may now run once
+    ("step_over", "i8"),  # the address of a watched block that may now run once
     ("after_yield", "i8"),  # where the running block ends, if its last instruction is YIELD
     ("has_conditions", "?"),  # the running block
     ("checks_blocks", "?"),  # the MPU is on, the FPU is not on for all code, or some block is checked
-    ("checks_accesses", "?"),  # the MPU is on, or a trap has sprung
+    ("checks_accesses", "?"),  # the MPU is on, or a trap is pending
     ("all_must_align", "?"),
     ("traps_division", "?"),
     ("is_mpu_on", "?"),
@@ -104,22 +121,22 @@ _HEAD = [
     ("has_event", "?"),  # for WFE
     ("block_count", "u8"),
     ("event_count", "u8"),
+    ("stack_top", "i8"),
+    ("mpu_span_count", "i8"),
+    ("alias_count", "i8"),
+    ("peripheral_count", "i8"),
 ]
 LOG = record(
     [
         *_HEAD,
         ("scratch", "u4", (1,)),
         ("overwritten", "i8", (1,)),
-        ("code", "u1", (MOST_CHECKED_BYTES,)),
+        ("code", "u1", (MOST_FINGERPRINT_BYTES,)),
         ("undo", _UNDO, (_MOST_UNDONE_WRITES,)),
-        ("mpu_span_count", "i8"),
         ("mpu_spans", MPU_SPAN, (_MOST_MPU_SPANS,)),
-        ("alias_count", "i8"),
         ("aliases", _ALIAS, (MOST_MEMORIES,)),
-        ("stack_top", "i8"),
         ("stacks", _SPAN, (2,)),
-        ("device_count", "i8"),
-        ("devices", _SPAN, (MOST_DEVICE_SPANS,)),
+        ("peripherals", _SPAN, (MOST_PERIPHERAL_SPANS,)),
         ("blocks", "i4", (CHUNK_BLOCKS,)),
         ("first_events", "i4", (CHUNK_BLOCKS,)),
         ("events", EVENT, (CHUNK_EVENTS + _MOST_EVENTS_OF_A_BLOCK,)),
@@ -129,36 +146,94 @@ LOG = record(
 )
 
 
-def head_of(logs: Records) -> Record:
-    """The first fields of the one log, as attributes. Python reaches them ten times as fast as through NumPy."""
-    structure: Any = np.ctypeslib.as_ctypes_type(cast(Any, record(_HEAD)))
-    return structure.from_address(logs.ctypes.data)
+class HookLog:
+    """Python's side of one LOG."""
+
+    def __init__(self, board: Board) -> None:
+        storage = np.zeros(1, LOG)
+        self.host_address: int = storage.ctypes.data
+        # The scalar fields, as attributes. Python reaches them ten times as fast as through NumPy.
+        head_type: Any = np.ctypeslib.as_ctypes_type(cast(Any, record(_HEAD)))
+        self.head: Record = head_type.from_address(self.host_address)
+        self._fields = storage[0]
+        self.blocks: Records = self._fields["blocks"]
+        self.first_events: Records = self._fields["first_events"]
+        self.events: Records = self._fields["events"]
+        self.costs: Records = self._fields["costs"]
+        self.stacks: Records = self._fields["stacks"]
+        self.undo: Records = self._fields["undo"]
+        self._has_checked_blocks = False
+        self.head.after_yield = NOWHERE
+        self._describe(board)
+
+    def slot(self, address: int, size: int) -> Record:
+        """Of a block that has one."""
+        return slot_of(self._fields["table"], address, size)
+
+    def claim_slot(self, address: int, size: int) -> Record:
+        slot = self.slot(address, size)
+        slot["key"] = key_of(address, size)
+        return slot
+
+    def pause_soon(self) -> None:
+        """When the running block ends."""
+        self.head.cycles_left = 0
+
+    def add_peripheral_span(self, span: range) -> None:
+        self._fields["peripherals"][self.head.peripheral_count] = (span.start, span.stop - 1)
+        self.head.peripheral_count += 1
+
+    def set_mpu_spans(self, spans: Records) -> None:
+        self._fields["mpu_spans"][: len(spans)] = spans
+        self.head.mpu_span_count = len(spans)
+
+    def enforce_mpu(self, is_on: bool, in_faults: bool) -> None:
+        self.head.is_mpu_on = is_on
+        self.head.is_mpu_on_in_faults = in_faults
+        self.head.checks_accesses = is_on
+        self._choose_checks()
+
+    def set_fpu_rights(self, rights: int) -> None:
+        self.head.fpu_rights = rights
+        self._choose_checks()
+
+    def note_checked_block(self) -> None:
+        self._has_checked_blocks = True
+        self._choose_checks()
+
+    def _choose_checks(self) -> None:
+        is_fpu_on_for_all = self.head.fpu_rights & (EXECUTE << UNPRIVILEGED)
+        self.head.checks_blocks = self.head.is_mpu_on or not is_fpu_on_for_all or self._has_checked_blocks
+
+    def _describe(self, board: Board) -> None:
+        self.head.unimplemented_priority_bits = 0xFF >> (board.priority_bits or 8)
+        self.head.has_bit_band = board.bit_band
+        for memory in board.memories:
+            if memory.alias_of:
+                original = board.original_of(memory)
+                self._fields["aliases"][self.head.alias_count] = (memory.start, memory.end, original.start)
+                self.head.alias_count += 1
 
 
 @helper
 def key_of(address: int, size: int) -> int:
-    return address | size << 32
+    return address | (size << 32)
 
 
 @helper
 def slot_of(table: Records, address: int, size: int) -> Record:
     """The slot that has this key, or the empty one where it belongs."""
-    index, key = address >> 1 & TABLE_SLOTS - 1, key_of(address, size)
+    key = key_of(address, size)
+    index = (address >> 1) & (TABLE_SLOTS - 1)
     while table[index]["key"] != key and table[index]["key"] != 0:
-        index = index + 1 & TABLE_SLOTS - 1
+        index = (index + 1) & (TABLE_SLOTS - 1)
     return table[index]
 
 
 @compiled
 def checksum(code: Records) -> int:
     """FNV-1a."""
-    total = 0x811C_9DC5
+    total = _FNV_OFFSET_BASIS
     for byte in code:
-        total = (total ^ byte) * 0x0100_0193 & 0xFFFF_FFFF
+        total = ((total ^ byte) * _FNV_PRIME) & 0xFFFF_FFFF
     return total
-
-
-@compiled
-def learn_costs(costs: Records, blocks: Records, cycles: Records) -> None:
-    for place in range(max(len(blocks) - _RECENT_BLOCKS, 0), len(blocks)):
-        costs[blocks[place]] += _WEIGHT_OF_NEWS * (cycles[place] - costs[blocks[place]])
