@@ -131,7 +131,9 @@ def assembly(label, step, leading, instruction, trailing):
 
 
 def functions(label, step):
-    statements = [step.prepare] if step.prepare else []
+    statements = []
+    if step.prepare:
+        statements.append(step.prepare)
     for field, value in (("r[0]", step.r0), ("r[1]", step.r1), ("mended", step.mended)):
         if value:
             statements.append(f"probe->{field} = (uint32_t)({value});")

@@ -101,7 +101,9 @@ def enable(random, core):
 
 def priority_fields(core):
     """Each configurable exception's register, and its byte there."""
-    system = [4, 5, 6, 11, 14, 15] if core.has(MAINLINE) else [11, 14, 15]
+    system = [11, 14, 15]
+    if core.has(MAINLINE):
+        system = [4, 5, 6, *system]
     fields = [(f"SHPR({number // 4})", number % 4) for number in system]
     return fields + [(f"NVIC_IPR({irq // 4})", irq % 4) for irq in IRQS]
 
@@ -288,14 +290,17 @@ def bad_branch(random, core):
 
 
 def with_basic_frame(step, core):
-    return replace(step, prepare="drop_floats();" if core.has(FPU) else "", may_keep_floats=False)
+    prepare = "drop_floats();" if core.has(FPU) else ""
+    return replace(step, prepare=prepare, may_keep_floats=False)
 
 
 @kind(1.5, MAINLINE)
 def bad_return(random, core):
     wrong_mode = "8"
     reserved_value = "2"  # UNPREDICTABLE in Armv8-M
-    flipped = wrong_mode if core.has(V8) else random.choice([wrong_mode, reserved_value])
+    flipped = wrong_mode
+    if not core.has(V8):
+        flipped = random.choice([wrong_mode, reserved_value])
     step = Step("svc 0", mended=flipped, needs=("CAN_FAULT", "ON_MSP"), options=("BREAKS_RETURN", "QUIET"))
     return with_basic_frame(step, core)
 
@@ -366,9 +371,13 @@ def pmsav8_region(base, size, permissions, never_executes):
 def fixed_regions(core):
     """Flash and RAM for everyone, and a guard that nobody may write."""
     if core.has(V8):
-        region, read_only, read_write = pmsav8_region, 3, 1
+        region = pmsav8_region
+        read_only = 3
+        read_write = 1
     else:
-        region, read_only, read_write = pmsav7_region, 6, 3
+        region = pmsav7_region
+        read_only = 6
+        read_write = 3
     return [
         region("(uint32_t)flash_start", 0x4_0000, read_only, False),
         region("(uint32_t)ram_start", 0x4000, read_write, True),
@@ -384,7 +393,9 @@ def arena_region(random, core):
         return pmsav8_region(base, size, random.randrange(4), never_executes)
     size = random.choice([32, 128, 256, 512, 1024, 1024, 2048])
     base = f"(uint32_t)arena + {random.randrange(0, ARENA_BYTES, size)}"
-    disabled_subregions = random.getrandbits(8) & random.getrandbits(8) if size >= 256 else 0
+    disabled_subregions = 0
+    if size >= 256:
+        disabled_subregions = random.getrandbits(8) & random.getrandbits(8)
     return pmsav7_region(base, size, random.choice([0, 1, 2, 3, 3, 5, 6, 7]), never_executes, disabled_subregions)
 
 

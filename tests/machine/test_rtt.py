@@ -46,6 +46,10 @@ def program(firmware):
     return link_it
 
 
+def cycles_in_put(profile):
+    return next(row.cycles for row in profile.functions if row.name.startswith("put"))
+
+
 def test_a_blocking_log_prints_its_line(tmp_path):
     image = tmp_path / "log.elf"
     flags = ["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-O1", "-ffreestanding", "-nostdlib"]
@@ -61,8 +65,7 @@ def test_nothing_is_lost_and_no_cycle_is_spent_waiting(program, blocks):
     small, text = printed(program(body, size=16))
     roomy, _ = printed(program(body, size=128))
     assert text == 20 * LINE
-    in_put = [next(row.cycles for row in each.functions if row.name.startswith("put")) for each in (small, roomy)]
-    assert in_put[0] == in_put[1]
+    assert cycles_in_put(small) == cycles_in_put(roomy)
 
 
 @pytest.mark.parametrize(("suffix", "options"), [(".elf", ["--strip-all"]), (".bin", ["-O", "binary"])])

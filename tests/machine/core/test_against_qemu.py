@@ -1,6 +1,6 @@
 """The core against QEMU's, on generated programs. Where the two differ, Arm's manuals decide.
 
-`python -m core_programs`, run in this folder, shows a seed's program and its log, and narrows a failure down.
+`python -m core_programs`, run in tests/, shows a seed's program and its log, and narrows a failure down.
 """
 
 import pytest
@@ -16,7 +16,8 @@ need(GCC, "qemu-system-arm")
 def test_a_generated_program_logs_the_same_as_on_qemu(name, seed, tmp_path):
     core = CORES[name]
     image = build(core, seed, tmp_path)
-    if difference := first_difference(qemu_log(core, image), firmsight_log(image)):
+    difference = first_difference(qemu_log(core, image), firmsight_log(image))
+    if difference:
         pytest.fail(f"{name}, seed {seed}: {difference}", pytrace=False)
 
 

@@ -307,3 +307,11 @@ def test_factory_data_is_no_heap_and_no_wild_pointer(small_program):
         uint32_t main(void) { return REG(0x00FFC400) | REG(0x1FFF7A10) | variable; }"""
     profile = time_program(small_program(source, "-Wl,--defsym=flash=0,--section-start=.last_section=0x6000"))
     assert (profile.stop, profile.result) == ("returned", 0)
+
+
+# CMSIS gives __NVIC_PRIO_BITS as 4 for the STM32F4, and as 3 for the nRF52840.
+@pytest.mark.parametrize(("board", "kept"), [("stm32f407", 0xF0), ("nrf52840", 0xE0), ("cortex-m4", 0xFF)])
+@pytest.mark.parametrize("register", ["basepri", "basepri_max"])
+def test_basepri_reads_back_with_the_implemented_bits(time_asm, board, kept, register):
+    body = f"movs r0, #0xFF; msr basepri, r0; mrs r0, {register}; bx lr"
+    assert time_asm(body, board=board).result == kept

@@ -25,7 +25,8 @@ def test_a_preemptive_scheduler_keeps_its_floats_as_under_qemu(firmware, core, m
     assert output == run_qemu(image, machine).stderr
     assert f"shared {2 * 6000 * 20:08x}\nwas preempted 00000001" in output
 
-    functions, tasks = by_name(profile.functions), by_name(profile.tasks)
+    functions = by_name(profile.functions)
+    tasks = by_name(profile.tasks)
     assert functions["mix"].calls == 2
     assert functions["mix"].max_cycles < 1.01 * functions["mix"].min_cycles  # neither is charged the other's time
     assert functions["first_task"].cycles == tasks["first_task"].cycles
@@ -39,7 +40,8 @@ def test_a_tasks_peak_stack_is_its_high_water_mark(firmware, write):
         finish();"""
     painting = "for (int at = 0; at < STACK_WORDS; at++) ((volatile uint32_t *)stacks[1])[at] = 0xA5A5A5A5;"
     source = (FIRMWARE / "scheduler.c").read_text().replace("finish();", measuring)
-    profile, output = printed(firmware(write(source.replace("create(0, f", f"{painting} create(0, f")), *HARD_FLOAT))
+    source = source.replace("create(0, f", f"{painting} create(0, f")
+    profile, output = printed(firmware(write(source), *HARD_FLOAT))
     assert by_name(profile.tasks)["second_task"].peak_stack_bytes == int(output.split()[-1], 16)
 
 
@@ -71,7 +73,10 @@ def test_a_masked_supervisor_call_is_a_hard_fault_which_a_kernel_may_serve(firmw
 def test_a_delay_of_100_ms_takes_100_ms(firmware, board, delay):
     profile = time_program(firmware(f"{TICKING} int main(void) {{ {delay} }}", core=board), clock_mhz=8)
     assert (profile.stop, profile.seconds) == ("returned", pytest.approx(0.1, rel=2e-4))
-    assert profile.cpu_load < 0.01 if "wfi" in delay else profile.cpu_load == 1
+    if "wfi" in delay:
+        assert profile.cpu_load < 0.01
+    else:
+        assert profile.cpu_load == 1
 
 
 @pytest.mark.parametrize(("core", "entry_and_exit"), [("cortex-m3", 12 + 10), ("cortex-m0", 16 + 12)])
@@ -105,12 +110,13 @@ def test_floats_are_saved_only_for_a_handler_that_uses_them(firmware, handler, c
 def test_an_interrupt_is_not_charged_to_the_function_that_it_interrupts(firmware):
     work = "FUNCTION void work(void) { for (volatile int i = 0; i < 20000; i++) {} }\n"
     image = firmware(f"{TICKING}{work} int main(void) {{ start_tick(997); work(); }}", core="cortex-m0")
-    interrupted, alone = time_program(image), time_program(image, call="work").cycles
+    interrupted = time_program(image)
+    alone = time_program(image, call="work").cycles
     hidden = 2 * interrupted.handlers[0].calls  # an exception hides the refill after a branch
     assert alone - hidden <= by_name(interrupted.functions)["work"].cycles <= alone
 
 
-def test_a_tick_is_hardly_late_in_code_whose_pace_is_erratic(firmware):
+def test_a_tick_is_hardly_late_in_code_whose_speed_is_erratic(firmware):
     source = """
         volatile uint32_t latest, count, noise = 1;
         void SysTick_Handler(void) { uint32_t late = 9999 - SYST_CVR; if (late > latest) latest = late; count++; }
@@ -177,7 +183,8 @@ STEPS = """
 def test_a_run_stops_at_the_nth_call_and_gives_the_cost_of_each(firmware):
     image = firmware(TICKING + STEPS, core="cortex-m0plus")
     profile = time_program(image, until="step:10", clock_mhz=8)
-    step, alone = by_name(profile.functions)["step"], [time_program(image, call="step", args=[n]) for n in (0, 10, 20)]
+    step = by_name(profile.functions)["step"]
+    alone = [time_program(image, call="step", args=[n]) for n in (0, 10, 20)]
     assert (profile.stop, step.calls, profile.seconds) == ("until", 9, pytest.approx(0.01, rel=0.01))
     assert (step.min_cycles, step.mean_cycles, step.max_cycles) == pytest.approx([each.cycles for each in alone], abs=1)
 
@@ -225,6 +232,7 @@ def test_the_peak_stack_is_what_painting_the_stack_shows(firmware):
 
 def test_a_learned_model_prices_a_run_with_interrupts(firmware):
     image = firmware(TICKING + STEPS)
-    pipeline, learned = (time_program(image, duration="50ms", model=each) for each in ("pipeline", "learned"))
+    pipeline = time_program(image, duration="50ms", model="pipeline")
+    learned = time_program(image, duration="50ms", model="learned")
     assert (learned.sleep_cycles, learned.instructions) == (pipeline.sleep_cycles, pipeline.instructions)
     assert learned.cycles == pytest.approx(pipeline.cycles, rel=0.1)

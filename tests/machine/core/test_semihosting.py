@@ -23,7 +23,11 @@ static FUNCTION uint32_t request(uint32_t operation, uint32_t first, uint32_t se
 #define FEATURES ":semihosting-features"
 """
 FAILED = 0xFFFF_FFFF
-E2BIG, EBADF, EACCES, EINVAL, ESPIPE = 7, 9, 13, 22, 29
+E2BIG = 7
+EBADF = 9
+EACCES = 13
+EINVAL = 22
+ESPIPE = 29
 
 
 class NotInQemu(int):
@@ -64,7 +68,8 @@ def test_every_call_refuses_a_bad_handle(check, handle):
     expected = [0, 0]
     for call, result in calls.items():
         body += f'OPENED(":tt", 12); SHOW_ERRNO(); SHOW({call}, {handle}, buffer, 4); SHOW_ERRNO();'
-        expected += [EINVAL, result, NotInQemu(EBADF) if call in ("WRITE", "READ") else EBADF]
+        errno = NotInQemu(EBADF) if call in ("WRITE", "READ") else EBADF
+        expected += [EINVAL, result, errno]
     check(body, *expected)
 
 

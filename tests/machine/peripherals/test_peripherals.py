@@ -1,4 +1,4 @@
-"""The stand-in for vendors' peripherals: what it gets past, what it owns up to, and what the user can supply."""
+"""The fallback for vendors' peripherals: what it gets past, what it owns up to, and what the user can supply."""
 
 import json
 import subprocess
@@ -74,7 +74,7 @@ def test_a_register_can_be_fixed(firmware, name, address):
     assert time_program(image, svd=SVD, registers={name: "0x5A"}).result == 0x5A
 
 
-def test_a_wait_for_a_fixed_register_is_a_dead_loop_that_names_it(firmware):
+def test_a_wait_for_a_fixed_register_is_an_endless_loop_that_names_it(firmware):
     profile = time_program(waiting(firmware, "while (!(STATUS & 2)) {}"), registers={0x40001004: 1})
     assert profile.stop == "limit"
     assert all(each in profile.error for each in ("wait", "endless loop", "Called from main", "0x40001004 = 0x1"))
@@ -124,7 +124,8 @@ def test_the_frozen_board_file_supplies_what_the_flags_do_and_flags_win(firmware
             while (!(SYST_CSR & 1 << 16)) {}
             show("count", count), show("probe", probe()), show("status", STATUS), show("priority", NVIC_IPR);
         }"""
-    image, board = firmware(STATUS + source), FIRMWARE / "board-v1.toml"
+    image = firmware(STATUS + source)
+    board = FIRMWARE / "board-v1.toml"
     # 100,000 steps of an eighth of 8 MHz are 0.1 s, in which 125 Hz is 12 interrupts.
     assert printed(image, board=board)[1] == "count 0000000c\nprobe 00000007\nstatus 00000002\npriority 000000e0\n"
     assert "probe 00000009" in printed(image, board=board, stubs={"probe": 9})[1]
@@ -133,7 +134,7 @@ def test_the_frozen_board_file_supplies_what_the_flags_do_and_flags_win(firmware
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"registers": {"CLOCK.STATUS": 1}}, "needs --svd"),
+        ({"registers": {"CLOCK.STATUS": 1}}, "needs `svd`"),
         ({"registers": {"CLOCK.STATSU": 1}, "svd": SVD}, "Did you mean CLOCK.STATUS"),
         ({"registers": {0x40001002: 1}}, "no address of a 32-bit register"),
         ({"registers": {0x20000000: 1}}, "is memory"),
@@ -143,7 +144,7 @@ def test_the_frozen_board_file_supplies_what_the_flags_do_and_flags_win(firmware
         ({"interrupts": {2: "50MHz"}}, "more often than"),
         ({"interrupts": {999: 1}}, "no IRQ number"),
         ({"interrupts": {"main": 1}}, "serves 0 IRQs"),
-        ({"duration": "soon"}, "--for"),
+        ({"duration": "soon"}, "`duration`"),
         ({"until": "main:0"}, "a call from 1 up"),
     ],
 )
@@ -166,14 +167,15 @@ def test_silent_stores_are_counted_in_handlers_and_not_in_registers(firmware):
 
 def test_the_example_firmware_builds_as_it_says_and_reaches_its_main_loop(tmp_path):
     need(GCC)
-    command = (EXAMPLES / "firmware.c").read_text().splitlines()[1].partition(": ")[2].split()
+    how_to_build = (EXAMPLES / "firmware.c").read_text().splitlines()[1]
+    command = how_to_build.partition(": ")[2].split()
     subprocess.run([*command[:-1], tmp_path / "firmware.elf"], cwd=EXAMPLES, check=True)
     profile = time_program(tmp_path / "firmware.elf", board="stm32f407")
     assert profile.reached == "main loop"
     assert profile.handlers[0].calls == pytest.approx(1000 * profile.seconds, abs=2)
 
 
-def test_savings_takes_the_stand_ins_too(command, write):
+def test_savings_takes_the_overrides_too(command, write):
     source = write("int kept; int main(void) { return kept = *(volatile int *)0x40001000; }")
     assert "--register 0x40001000=VALUE" in command("savings", source).stderr
     assert command("savings", source, "--register", "0x40001000=5").returncode == 0
@@ -181,6 +183,7 @@ def test_savings_takes_the_stand_ins_too(command, write):
 
 def test_stores_are_counted_in_a_raw_image_at_its_base(command, firmware):
     image = firmware("volatile int kept; int main(void) { kept = 0; }")
-    subprocess.run(["arm-none-eabi-objcopy", "-O", "binary", image, raw := image.with_suffix(".bin")], check=True)
+    raw = image.with_suffix(".bin")
+    subprocess.run(["arm-none-eabi-objcopy", "-O", "binary", image, raw], check=True)
     assert "were silent" in command("stores", raw, "--measure", "--base", "0").stdout
     assert command("stores", raw, "--measure", "--base", "0x8000").returncode == 1
