@@ -27,23 +27,24 @@ def test_a_program_is_clean_under_ubsan_and_asan(write, seed):
 
 
 def test_the_sanitizers_would_notice(write):
-    result = run_native(
-        write("volatile int x = 2147483647; int main(void) { return x + 1 > 0 ? x + 2 : 0; }"), *SANITIZERS
-    )
+    source = write("volatile int x = 2147483647; int main(void) { return x + 1 > 0 ? x + 2 : 0; }")
+    result = run_native(source, *SANITIZERS)
     assert "runtime error" in result.stderr
 
 
 def test_the_seed_alone_decides_the_program(tmp_path):
     assert cli("lab", "generate", "--seed", 5, "--count", 2, "-o", tmp_path).returncode == 0
-    assert (tmp_path / "seed-6.c").read_text() == generate(6, DEFAULT_MIX) != (tmp_path / "seed-5.c").read_text()
+    program = generate(6, DEFAULT_MIX)
+    assert (tmp_path / "seed-6.c").read_text() == program
+    assert (tmp_path / "seed-5.c").read_text() != program
 
 
 def test_the_whole_grammar_is_used():
     text = random_parts()
-    types = ["_Bool", "float", "double", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
-    operators = [
-        f" {each} " for each in ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "&&", "||", "?", "<=", "==")
-    ]
+    types = ["_Bool", "float", "double"]
+    types += [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    symbols = ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "&&", "||", "?", "<=", "==")
+    operators = [f" {symbol} " for symbol in symbols]
     statements = ["for (", "while (", "do {", "if (", "else", "switch (", "= function", "rotate32(", "~", "!"]
     assert [each for each in types + operators + statements if each not in text] == []
     for access in (r"\w\[\d+\]", r"\w\[i\]", r"\w\[\d+ \* i \+ ", r"\) & 255\]"):

@@ -1,1 +1,4 @@
-"""Seeded random C programs that are free of undefined behaviour by construction."""
+"""Seeded random C programs that are free of undefined behaviour by construction.
+
+A seed stands for its program in datasets, cards and kits, so the order of the random draws must not change.
+"""

@@ -91,7 +91,14 @@ _CHOICES = {
     "shift": ("lsl", "lsr", "asr", "ror"),
     "condition": CONDITIONS,
 }
-_BLOCKS, _TRIPS, _LONGEST_BLOCK = 12, 3, 160
+_READ_OPERANDS = ("a", "b", "c")
+_FLOAT_OPERANDS = ("sa", "sb", "sd")
+_WRITTEN_OPERANDS = ("d", "e", "sd")
+
+_BLOCKS = 12
+_TRIPS = 3
+_LONGEST_BLOCK = 160
+_RECENT_WRITES = 3
 _FRAME_BYTES = 8192
 
 # It saves what a caller keeps in high registers by way of low ones, as a Cortex-M0 must.
@@ -120,43 +127,73 @@ pop {{r4-r7}}; mov r8, r4; mov r9, r5; mov r10, r6; mov r11, r7; pop {{r4-r7, pc
 
 def generate_assembly(seed: int, board: Board) -> str:
     """Its `work` loops over the random blocks. What it computes means nothing."""
-    rng, architecture = random.Random(seed), board.core.architecture
-    forms = _NARROW + _WIDE * (architecture >= Architecture.V7_M) + _DSP * (architecture >= Architecture.V7E_M)
-    writer = _Writer(rng, forms + _FLOAT * (board.fpu != NO_FPU))
-    body = "\n".join(line for _ in range(_BLOCKS) for line in writer.block())
-    return _PROGRAM.format(seed=seed, body=body, trips=_TRIPS, frame=_FRAME_BYTES)
+    writer = _BlockWriter(random.Random(seed), _forms_for(board))
+    lines = []
+    for _ in range(_BLOCKS):
+        lines += writer.block()
+    return _PROGRAM.format(seed=seed, body="\n".join(lines), trips=_TRIPS, frame=_FRAME_BYTES)
 
 
-class _Writer:
+def _forms_for(board: Board) -> list[Form]:
+    forms = list(_NARROW)
+    if board.core.architecture >= Architecture.V7_M:
+        forms += _WIDE
+    if board.core.architecture >= Architecture.V7E_M:
+        forms += _DSP
+    if board.fpu != NO_FPU:
+        forms += _FLOAT
+    return forms
+
+
+class _BlockWriter:
     """Like a real kernel, each program leans on a few forms, and has its own habit of using results soon."""
 
     def __init__(self, rng: random.Random, forms: list[Form]) -> None:
-        self._rng, self._forms = rng, forms
-        self._weights = [rng.gammavariate(0.15, 1) + 1e-9 for _ in forms]
-        self._dependence = rng.random() ** 2
+        self._rng = rng
+        self._forms = forms
+        self._weights = [rng.gammavariate(alpha=0.15, beta=1) + 1e-9 for _ in forms]
+        self._dependence = rng.random() ** 2  # the chance that an operand is a recent result
         self._written = ["r0"]
 
     def block(self) -> list[str]:
-        length = min(round(self._rng.lognormvariate(2.6, 0.9)), _LONGEST_BLOCK)
-        lines = [self._line() for _ in range(length)]
+        """It sets both pointers somewhere, and ends in a conditional branch over one instruction."""
+        length = round(self._rng.lognormvariate(mu=2.6, sigma=0.9))
+        length = min(length, _LONGEST_BLOCK)
+        lines = [self._instruction() for _ in range(length)]
         for pointer in _CHOICES["pointer"]:
-            lines.insert(self._rng.randint(0, length), f"add {pointer}, sp, #{self._rng.randrange(0, 512, 4)}")
-        return [*lines, f"b{self._rng.choice(CONDITIONS)} 1f", self._line(), "1:"]
+            position = self._rng.randint(0, length)
+            offset = self._rng.randrange(0, 512, 4)
+            lines.insert(position, f"add {pointer}, sp, #{offset}")
+        condition = self._rng.choice(CONDITIONS)
+        skipped = self._instruction()
+        return [*lines, f"b{condition} 1f", skipped, "1:"]
 
-    def _line(self) -> str:
-        operations, operands = form = self._rng.choices(self._forms, self._weights)[0]
-        registers = _LOW if form in _NARROW else _ANY
+    def _instruction(self) -> str:
+        (form,) = self._rng.choices(self._forms, self._weights)
+        operations, operands = form
+        values = self._operand_values(_LOW if form in _NARROW else _ANY)
+        for _, name, _, _ in Formatter().parse(operands):
+            if name in _WRITTEN_OPERANDS:
+                self._written.append(str(values[name]))
+        operation = self._rng.choice(operations.split())
+        return f"{operation} {operands.format_map(values)}"
+
+    def _operand_values(self, registers: tuple[str, ...]) -> dict[str, object]:
+        """One for every name that any form has."""
         values = {name: self._rng.choice(choices) for name, choices in _CHOICES.items()}
-        values |= {name: self._source(registers) for name in ("a", "b", "c")}
-        values |= {"sa": self._source(_SINGLES), "sb": self._source(_SINGLES), "sd": self._source(_SINGLES)}
+        for name in _READ_OPERANDS:
+            values[name] = self._source(registers)
+        for name in _FLOAT_OPERANDS:
+            values[name] = self._source(_SINGLES)
         values["d"] = self._source(registers)  # since many forms read it too
         values["e"] = self._rng.choice([each for each in registers if each != values["d"]])
-        values["several"] = ", ".join(sorted(self._rng.sample(registers, self._rng.randint(2, 4)), key=_ANY.index))
-        self._written += [
-            str(values[name]) for _, name, _, _ in Formatter().parse(operands) if name in ("d", "e", "sd")
-        ]
-        return f"{self._rng.choice(operations.split())} {operands.format_map(values)}"
+        count = self._rng.randint(2, 4)
+        several = self._rng.sample(registers, count)
+        values["several"] = ", ".join(sorted(several, key=_ANY.index))
+        return values
 
     def _source(self, registers: tuple[str, ...]) -> str:
-        recent = [each for each in self._written[-3:] if each in registers]
-        return self._rng.choice(recent if recent and self._rng.random() < self._dependence else registers)
+        recent = [each for each in self._written[-_RECENT_WRITES:] if each in registers]
+        if recent and self._rng.random() < self._dependence:
+            return self._rng.choice(recent)
+        return self._rng.choice(registers)

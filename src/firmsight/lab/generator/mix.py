@@ -23,43 +23,60 @@ OPERATORS = {
     "select": 0.3,
 }
 STYLES = {"terse": 0.0}  # the odds of a program with short statements, as in control code
-_GROUPS = (STATEMENTS, ACCESSES, TYPES, OPERATORS, STYLES)
-DEFAULT_MIX: Mix = {name: weight for group in _GROUPS for name, weight in group.items()}
+DEFAULT_MIX: Mix = STATEMENTS | ACCESSES | TYPES | OPERATORS | STYLES
 
 LIKE_REAL = "like-real"
 _LIKE_REAL = "terse=3,assign=4,store=2,if=12,switch=0.5,loop=3,call=4,constant=5,random=1,long=0.3,float=0.6,double=0.4"
+
+_NEEDED_GROUPS = (("assign", "store"), ACCESSES, TYPES, OPERATORS)  # each must keep one of its parts
+
+# Of the gamma distribution that varies a weight. The lower it is, the more programs differ.
+_TYPE_SHAPE = 0.35
+_USUAL_SHAPE = 2.5
 
 
 def parse_mix(settings: Iterable[str]) -> Mix:
     """The default mix, changed by settings such as "loop=4" or "float=0,double=0"."""
     mix = dict(DEFAULT_MIX)
     spelt_out = ",".join(settings).lower().replace(LIKE_REAL, _LIKE_REAL)
-    for setting in filter(str.strip, spelt_out.split(",")):
-        name, _, value = (part.strip() for part in setting.partition("="))
-        if name not in mix:
-            raise FirmsightError(f"the mix has no part '{name}'. Choose from: {', '.join(mix)}.")
-        try:
-            mix[name] = float(value)
-        except ValueError:
-            mix[name] = math.nan
-        if not 0 <= mix[name] < math.inf:
-            raise FirmsightError(f"'{setting}' needs a weight of 0 or more, as in {name}=2.")
-    for needed in (("assign", "store"), ACCESSES, TYPES, OPERATORS):
+    for setting in spelt_out.split(","):
+        if setting.strip():
+            name, weight = _parse_setting(setting)
+            mix[name] = weight
+    for needed in _NEEDED_GROUPS:
         if not any(mix[name] for name in needed):
             raise FirmsightError(f"the mix needs a weight above 0 for one of: {', '.join(needed)}.")
     return mix
 
 
+def _parse_setting(setting: str) -> tuple[str, float]:
+    name, _, value = setting.partition("=")
+    name = name.strip()
+    if name not in DEFAULT_MIX:
+        raise FirmsightError(f"the mix has no part '{name}'. Choose from: {', '.join(DEFAULT_MIX)}.")
+    try:
+        weight = float(value.strip())
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < math.inf:
+        raise FirmsightError(f"'{setting}' needs a weight of 0 or more, as in {name}=2.")
+    return name, weight
+
+
 def varied(mix: Mix, rng: random.Random) -> Mix:
     """One program's own mix. Real programs lean on a few types above all, and so do these."""
-    shapes = {name: 0.35 if name in TYPES else 2.5 for name in mix}
-    return {
-        name: weight and weight * (rng.gammavariate(shapes[name], 1 / shapes[name]) + 1e-9)
-        for name, weight in mix.items()
-    }
+    own = dict(mix)
+    for name, weight in mix.items():
+        if weight:
+            shape = _TYPE_SHAPE if name in TYPES else _USUAL_SHAPE
+            factor = rng.gammavariate(shape, 1 / shape) + 1e-9
+            own[name] = weight * factor
+    return own
 
 
 def pick(mix: Mix, names: Sequence[str], rng: random.Random) -> str | None:
     """One of `names` by its weight; None if they all have none."""
     weights = [mix[name] for name in names]
-    return rng.choices(names, weights)[0] if any(weights) else None
+    if not any(weights):
+        return None
+    return rng.choices(names, weights)[0]

@@ -1,9 +1,10 @@
 """The types, variables and functions that generated code may use at one point."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from firmsight.lab.generator.mix import Mix
+from firmsight.lab.generator.mix import Mix, pick
 
 ARRAY_LENGTH = 256
 MOST_TRIPS = 64
@@ -15,18 +16,24 @@ class Type:
     group: str  # its name in the mix
     bits: int
     is_float: bool = False
+    suffix: str = ""  # of its literals, if it is a type to compute in
 
     @property
     def arithmetic(self) -> "Type":
         """The type to compute in. Integers are computed unsigned, where overflow is defined."""
-        return self if self.is_float else WIDE if self.bits == 64 else WORD
+        if self.is_float:
+            return self
+        if self.bits == 64:
+            return WIDE
+        return WORD
 
     @property
     def signed_name(self) -> str:
         return f"int{self.bits}_t"
 
 
-WORD, WIDE = Type("uint32_t", "int", 32), Type("uint64_t", "long", 64)
+WORD = Type("uint32_t", "int", 32, suffix="u")
+WIDE = Type("uint64_t", "long", 64, suffix="ull")
 ALL_TYPES = (
     Type("_Bool", "bool", 8),
     Type("int8_t", "char", 8),
@@ -37,7 +44,7 @@ ALL_TYPES = (
     WORD,
     Type("int64_t", "long", 64),
     WIDE,
-    Type("float", "float", 32, is_float=True),
+    Type("float", "float", 32, is_float=True, suffix="f"),
     Type("double", "double", 64, is_float=True),
 )
 
@@ -85,7 +92,20 @@ class Scope:
     counters: tuple[Counter, ...] = ()
     nesting: int = 0
 
+    @property
+    def rng(self) -> random.Random:
+        return self.style.rng
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def pick(self, names: Iterable[str]) -> str | None:
+        """One of these parts of the grammar, by the program's mix."""
+        return pick(self.style.mix, list(names), self.rng)
+
     def prefer(self, variables: tuple[Variable, ...], wanted: Type) -> Variable:
         """Mostly one that is computed in `wanted`, since real code seldom mixes integers and floats."""
         alike = [variable for variable in variables if variable.type.arithmetic == wanted]
-        return self.style.rng.choice(alike if alike and self.style.rng.random() < 0.96 else variables)
+        if alike and self.chance(0.96):
+            return self.rng.choice(alike)
+        return self.rng.choice(variables)

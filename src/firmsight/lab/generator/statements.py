@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from firmsight.lab.generator.expressions import condition, converted, element, expression, product, value
-from firmsight.lab.generator.mix import OPERATORS, STATEMENTS, pick
+from firmsight.lab.generator.mix import OPERATORS, STATEMENTS
 from firmsight.lab.generator.scope import ARRAY_LENGTH, MOST_TRIPS, WORD, Counter, Function, Scope, Type
 
 _DEEPEST_NESTING = 3
@@ -17,30 +17,35 @@ class Code:
     cost: int = 1  # at most this many statements run
 
     def inside(self, opening: str, closing: str = "}") -> "Code":
-        return Code([opening, *(f"    {line}" for line in self.lines), closing], self.cost)
+        indented = [f"    {line}" for line in self.lines]
+        return Code([opening, *indented, closing], self.cost)
 
     def __add__(self, other: "Code") -> "Code":
         return Code(self.lines + other.lines, self.cost + other.cost)
 
 
 def statements(scope: Scope, count: int, budget: int) -> Code:
-    code = Code([], 0)
+    code = Code([], cost=0)
     for _ in range(count):
-        left = budget - code.cost
-        kind = pick(scope.style.mix, _possible_kinds(scope, left), scope.style.rng)
+        remaining = budget - code.cost
+        kind = scope.pick(_possible_kinds(scope, remaining))
         assert kind, "a mix always has assignments or stores"
-        code += _KINDS[kind](scope, left)
+        code += _KINDS[kind](scope, remaining)
     return code
 
 
 def call_of(scope: Scope, function: Function) -> Code:
     """Calls are statements of their own, so no order of evaluation can matter."""
-    rng = scope.style.rng
-    arrays = [rng.choice([each for each in scope.arrays if each.type == wanted.type]) for wanted in function.arrays]
-    arguments = ["state", *(array.name for array in arrays), *(value(scope, each.type) for each in function.scalars)]
+    arguments = ["state"]
+    for parameter in function.arrays:
+        fitting = [array for array in scope.arrays if array.type == parameter.type]
+        arguments.append(scope.rng.choice(fitting).name)
+    for parameter in function.scalars:
+        arguments.append(value(scope, parameter.type))
+    call = f"{function.name}({', '.join(arguments)})"
     target = scope.prefer(scope.scalars, function.result.arithmetic)
-    result = converted(f"{function.name}({', '.join(arguments)})", function.result, target.type)
-    return Code([f"{target.name} = {result};"], function.cost + 1)
+    result = converted(call, function.result, target.type)
+    return Code([f"{target.name} = {result};"], cost=function.cost + 1)
 
 
 def _possible_kinds(scope: Scope, budget: int) -> list[str]:
@@ -56,81 +61,114 @@ def _possible_kinds(scope: Scope, budget: int) -> list[str]:
 
 def _update(scope: Scope, target: str, kind: Type) -> Code:
     """Half of all assignments build on the old value, which also keeps earlier ones from being dead."""
-    rng, arithmetic = scope.style.rng, kind.arithmetic
-    if rng.random() < 0.45:
+    if scope.chance(0.45):
         return Code([f"{target} = {value(scope, kind)};"])
+    rng = scope.rng
+    arithmetic = kind.arithmetic
     symbol = rng.choice("++-" if kind.is_float else "+++-^^|")
     change = expression(scope, arithmetic, rng.randint(0, scope.style.depth))
-    if scope.counters and pick(scope.style.mix, list(OPERATORS), rng) == "multiply":
-        symbol, change = rng.choice("+++-"), product(scope, arithmetic)
-    updated = f"({converted(target, kind, arithmetic)} {symbol} {change})"
-    return Code([f"{target} = {converted(updated, arithmetic, kind)};"])
+    if scope.counters and scope.pick(OPERATORS) == "multiply":
+        symbol = rng.choice("+++-")
+        change = product(scope, arithmetic)
+    old = converted(target, kind, arithmetic)
+    new = converted(f"({old} {symbol} {change})", arithmetic, kind)
+    return Code([f"{target} = {new};"])
 
 
 def _assign(scope: Scope, _budget: int) -> Code:
-    target = scope.style.rng.choice(scope.scalars)
+    target = scope.rng.choice(scope.scalars)
     return _update(scope, target.name, target.type)
 
 
 def _store(scope: Scope, _budget: int) -> Code:
-    array = scope.style.rng.choice(scope.arrays)
+    array = scope.rng.choice(scope.arrays)
     return _update(scope, element(scope, array), array.type)
 
 
 def _branch(scope: Scope, budget: int) -> Code:
-    return statements(replace(scope, nesting=scope.nesting + 1), scope.style.rng.choice([1, 1, 2, 3]), budget)
+    """One arm of an `if` or of a `switch`."""
+    inner = replace(scope, nesting=scope.nesting + 1)
+    count = scope.rng.choice([1, 1, 2, 3])
+    return statements(inner, count, budget)
 
 
 def _if(scope: Scope, budget: int) -> Code:
-    rng = scope.style.rng
-    opening = f"if {condition(scope, min(scope.style.depth, 1))} {{"
-    if rng.random() < 0.08:
-        exits = ["break;", "continue;"] if scope.counters else [f"return {value(scope, scope.result)};"]
-        return Code([rng.choice(exits)]).inside(opening)
+    test = condition(scope, min(scope.style.depth, 1))
+    opening = f"if {test} {{"
+    if scope.chance(0.08):
+        return _early_exit(scope).inside(opening)
     code = _branch(scope, budget // 2).inside(opening)
-    return code + _branch(scope, budget // 2).inside("else {") if rng.random() < 0.35 else code
+    if scope.chance(0.35):
+        code += _branch(scope, budget // 2).inside("else {")
+    return code
+
+
+def _early_exit(scope: Scope) -> Code:
+    exits = ["break;", "continue;"]
+    if not scope.counters:
+        exits = [f"return {value(scope, scope.result)};"]
+    return Code([scope.rng.choice(exits)])
 
 
 def _switch(scope: Scope, budget: int) -> Code:
-    count = scope.style.rng.randint(3, 7)
-    cases = Code([], 0)
-    for label in [*(f"case {number}:" for number in range(count)), "default:"]:
+    count = scope.rng.randint(3, 7)
+    labels = [f"case {number}:" for number in range(count)]
+    labels.append("default:")
+    cases = Code([], cost=0)
+    for label in labels:
         cases += _branch(scope, budget // count).inside(label, "    break;")
-    return cases.inside(f"switch ({expression(scope, WORD, 0)} & 7) {{")
+    selector = expression(scope, WORD, 0)
+    return cases.inside(f"switch ({selector} & 7) {{")
 
 
 def _loop(scope: Scope, budget: int) -> Code:
-    rng, name = scope.style.rng, "ijk"[len(scope.counters)]
+    name = "ijk"[len(scope.counters)]
+    trips = _trip_count(scope, budget)
+    bound = scope.rng.choice([str(trips), f"trips[{trips}]"])  # the compiler cannot know the second
+    counters = (*scope.counters, Counter(name, trips))
+    inner = replace(scope, counters=counters, nesting=scope.nesting + 1)
+    count = scope.rng.randint(1, scope.style.statements)
+    body = statements(inner, count, budget // trips)
+    loop = _loop_around(scope, body, name, bound)
+    return Code(loop.lines, cost=trips * (body.cost + 1))
+
+
+def _trip_count(scope: Scope, budget: int) -> int:
+    if scope.chance(0.15):
+        return scope.rng.randint(2, 8)
     most = min(MOST_TRIPS, budget // 4)
-    trips = rng.randint(2, 8) if rng.random() < 0.15 else rng.randint(most // 3, most)
-    bound = rng.choice([str(trips), f"trips[{trips}]"])  # the compiler cannot know the second
-    inner = replace(scope, counters=(*scope.counters, Counter(name, trips)), nesting=scope.nesting + 1)
-    body = statements(inner, rng.randint(1, scope.style.statements), budget // trips)
-    shape = rng.choice(["up", "up", "up", "up", "down", "do", "while"])
-    if shape == "up":
-        loop = body.inside(f"for (int {name} = 0; {name} < {bound}; {name}++) {{")
-    elif shape == "down":
-        loop = body.inside(f"for (int {name} = {bound}; {name} > 0; {name}--) {{")
-    elif shape == "do":
-        loop = (Code([f"int {name} = 0;"]) + body.inside("do {", f"}} while (++{name} < {bound});")).inside("{")
-    else:
-        header = f"while ({name}++ < {bound} && {condition(scope)}) {{"
-        loop = (Code([f"int {name} = 0;"]) + body.inside(header)).inside("{")
-    return Code(loop.lines, trips * (body.cost + 1))
+    return scope.rng.randint(most // 3, most)
+
+
+def _loop_around(scope: Scope, body: Code, counter: str, bound: str) -> Code:
+    match scope.rng.choice(["up", "up", "up", "up", "down", "do", "while"]):
+        case "up":
+            return body.inside(f"for (int {counter} = 0; {counter} < {bound}; {counter}++) {{")
+        case "down":
+            return body.inside(f"for (int {counter} = {bound}; {counter} > 0; {counter}--) {{")
+        case "do":
+            loop = body.inside("do {", f"}} while (++{counter} < {bound});")
+        case _:
+            loop = body.inside(f"while ({counter}++ < {bound} && {condition(scope)}) {{")
+    declaration = Code([f"int {counter} = 0;"])
+    return (declaration + loop).inside("{")
 
 
 def _call(scope: Scope, budget: int) -> Code:
-    return call_of(scope, scope.style.rng.choice([each for each in scope.functions if each.cost < budget]))
+    affordable = [function for function in scope.functions if function.cost < budget]
+    return call_of(scope, scope.rng.choice(affordable))
 
 
 def _copy(scope: Scope, budget: int) -> Code:
-    rng = scope.style.rng
-    array, count = rng.choice(scope.arrays), rng.randint(1, min(budget, ARRAY_LENGTH // 2))
-    size = f"{count} * sizeof *{array.name}"
+    half = ARRAY_LENGTH // 2
+    array = scope.rng.choice(scope.arrays).name
+    count = scope.rng.randint(1, min(budget, half))
+    size = f"{count} * sizeof *{array}"
     # The two halves of one array never overlap, whatever else points to it.
-    copy = f"__builtin_memcpy({array.name}, {array.name} + {ARRAY_LENGTH // 2}, {size});"
-    move = f"__builtin_memmove({array.name} + 1, {array.name}, {size});"
-    return Code([rng.choice([copy, copy, move, f"__builtin_memset({array.name}, 0, {size});"])], count)
+    copy = f"__builtin_memcpy({array}, {array} + {half}, {size});"
+    move = f"__builtin_memmove({array} + 1, {array}, {size});"
+    clear = f"__builtin_memset({array}, 0, {size});"
+    return Code([scope.rng.choice([copy, copy, move, clear])], cost=count)
 
 
 _KINDS: dict[str, Callable[[Scope, int], Code]] = {
