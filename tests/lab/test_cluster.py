@@ -33,12 +33,14 @@ def cluster(tmp_path):
     processes = []
 
     def start(*arguments):
-        (folder := tmp_path / f"process{len(processes)}").mkdir()
+        folder = tmp_path / f"process{len(processes)}"
+        folder.mkdir()
         command = [sys.executable, "-m", "dask", *arguments, *ON_LOOPBACK]
         processes.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
 
     try:
-        start("scheduler", "--port", "0", "--scheduler-file", note := tmp_path / "scheduler.json")
+        note = tmp_path / "scheduler.json"
+        start("scheduler", "--port", "0", "--scheduler-file", note)
         wait_for(lambda: note.exists() and note.read_text().endswith("}"))
         address = json.loads(note.read_text())["address"]
         for name in ("first", "second"):
@@ -66,7 +68,8 @@ def test_a_timing_dataset_is_the_same_though_a_worker_dies(cluster, tmp_path):
 
         wait_for(lambda: any(client.run(is_midway).values()))
     first.kill()
-    assert building.poll() is None and building.wait(300) == 0
+    assert building.poll() is None
+    assert building.wait(300) == 0
     assert cli(*TIMING, "-o", tmp_path / "near.parquet").returncode == 0
     assert load_dataset(tmp_path / "far.parquet") == load_dataset(tmp_path / "near.parquet")
 
@@ -83,4 +86,6 @@ def test_a_table_of_stores_is_the_same_and_is_built_on_the_workers(cluster, corp
 
 def test_an_address_that_is_none_is_refused(tmp_path):
     result = cli(*TIMING, "--scheduler", "nonsense://", "-o", tmp_path / "d.parquet")
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1) and "no Dask scheduler" in result.stderr
+    assert result.returncode == 1
+    assert result.stderr.count("\n") == 1
+    assert "no Dask scheduler" in result.stderr

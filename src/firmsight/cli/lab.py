@@ -2,8 +2,9 @@
 
 from dataclasses import asdict, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,7 +21,7 @@ from firmsight.cli.output import (
 )
 from firmsight.files import write_file
 from firmsight.lab.generator.mix import DEFAULT_MIX, LIKE_REAL, parse_mix
-from firmsight.lab.timing.settings import PRESETS
+from firmsight.lab.timing.settings import DEFAULT_CONTEXT, PRESETS, DatasetOptions
 from firmsight.lab.workers import Workers
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and study learned models.")
@@ -33,7 +34,6 @@ app.command("train stores")(lab_stores.train)
 app.command("evaluate stores")(lab_stores.evaluate)
 app.command("evaluate savings")(lab_studies.evaluate_savings)
 
-_CONTEXT = 20
 _DEFAULT_WEIGHTS = ", ".join(f"{name}={weight:g}" for name, weight in DEFAULT_MIX.items())
 
 MixOption = Annotated[
@@ -82,7 +82,7 @@ def timing(
     board: options.Board = None,
     context: Annotated[
         int, typer.Option(min=0, max=200, metavar="N", help="Earlier blocks kept with each.")
-    ] = _CONTEXT,
+    ] = DEFAULT_CONTEXT,
     cc: Annotated[
         list[str] | None, typer.Option(metavar="COMPILER", help="Repeat it. Default: arm-none-eabi-gcc and zig.")
     ] = None,
@@ -93,37 +93,30 @@ def timing(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Label the basic blocks of generated and real programs, in their contexts, with the pipeline model."""
-    _make_dataset(output, board, programs, assembly, seed, mix, real, work, Workers(jobs, scheduler), context, cc)
+    wanted = DatasetOptions(
+        board=board,
+        programs=programs,
+        assembly=assembly,
+        seed=seed,
+        mix=tuple(mix or ()),
+        real=real,
+        context=context,
+        compilers=tuple(cc or ()),
+    )
+    _write_dataset(output, wanted, work, Workers(jobs, scheduler))
 
 
-def _make_dataset(
-    output: Path,
-    board: str | None,
-    programs: int,
-    assembly: int,
-    seed: int,
-    mix: list[str] | None,
-    real: str | None,
-    work: Path,
-    workers: Workers,
-    context: int = _CONTEXT,
-    cc: list[str] | None = None,
-) -> None:
+def _write_dataset(output: Path, wanted: DatasetOptions, work: Path, workers: Workers) -> None:
     with needing_lab():
-        from firmsight.lab.timing.dataset import Recipe, TimingDataset, save_dataset
-        from firmsight.lab.timing.labelling import label_programs
-        from firmsight.lab.timing.real_programs import real_programs
+        from firmsight.lab.timing.dataset import save_dataset
+        from firmsight.lab.timing.labelling import make_dataset
     from firmsight.boards.catalogue import load_board
-    from firmsight.toolchain.compilers import BUNDLED, GCC
 
-    target = load_board(board)
+    board = load_board(wanted.board)
     protect_inputs(output, [])
-    recipe = Recipe(target.name, programs, seed, context, parse_mix(mix or ()), assembly)
-    with progress_bar("{task.completed}/{task.total}") as bar, needing_lab(), workers.pool() as pool:
-        built = real_programs(real, target, work, pool) if real else []
-        labelled = label_programs(recipe, target, tuple(cc or (GCC, BUNDLED)), built, pool)
-        count = programs + assembly + len(built)
-        dataset = TimingDataset(recipe, list(bar.track(labelled, count, description="Labelling")))
+    with progress_bar("{task.completed}/{task.total}") as bar, needing_lab():
+        track = partial(bar.track, description="Labelling")
+        dataset = make_dataset(wanted, board, work, workers, track)
     save_dataset(dataset, output)
     sequences = sum(len(program.sequences) for program in dataset.programs)
     typer.echo(f"Wrote {sequences:,} sequences from {len(dataset.programs):,} programs to {output}.")
@@ -171,16 +164,17 @@ def train(
     from firmsight.boards.catalogue import load_board
     from firmsight.timing.learned.card import model_folder
 
-    if not (dataset or board) or (dataset and (real or assembly)):
+    has_no_data = not (dataset or board)
+    has_both = dataset and (real or assembly)
+    if has_no_data or has_both:
         raise typer.BadParameter("give either a dataset, or --board and any --real and --assembly to make one.")
     if dataset is None:
-        mix = [LIKE_REAL] if preset is Preset.LEARNED else []
-        added = filter(None, [Path(real or "").name, assembly])
-        name = "-".join(map(str, [Path(board or "").stem, programs, seed, *mix, *added]))
-        dataset = output / f"{name}.parquet"
+        mix = (LIKE_REAL,) if preset is Preset.LEARNED else ()
+        wanted = DatasetOptions(board=board, programs=programs, assembly=assembly, seed=seed, mix=mix, real=real)
+        dataset = output / wanted.file_name()
         if not dataset.exists():
-            _make_dataset(dataset, board, programs, assembly, seed, mix, real, options.CORPUS, Workers())
-    chosen = {
+            _write_dataset(dataset, wanted, options.CORPUS, Workers())
+    choices: dict[str, Any] = {
         "embedding": embedding,
         "instruction_width": instruction_width,
         "block_width": block_width,
@@ -190,7 +184,8 @@ def train(
         "mape_share": mape_share,
         "seed": seed,
     }
-    settings = replace(PRESETS[preset], **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
+    given = {name: value for name, value in choices.items() if value is not None}
+    settings = replace(PRESETS[preset], **given)
 
     def report(epoch: int, error: float) -> None:
         report_step(f"Epoch {epoch} of {settings.epochs}: {error:.1%} MAPE on validation programs")
@@ -199,8 +194,9 @@ def train(
     target = load_board(board or data.recipe.board)
     if start_from:
         protect_folder(output, model_folder(start_from, target.core))
-    errors = training.train(data, target, output, settings, start_from, command_line(), report).errors
-    typer.echo(f"Wrote {output}: {errors['test']['mape']:.1%} MAPE per block on test programs (simulated reference).")
+    card = training.train(data, target, output, settings, start_from, command_line(), report)
+    mape = card.errors["test"]["mape"]
+    typer.echo(f"Wrote {output}: {mape:.1%} MAPE per block on test programs (simulated reference).")
 
 
 @app.command()
@@ -213,11 +209,12 @@ def evaluate(
 ) -> None:
     """Compare a model with the pipeline model: by block on a dataset's test programs, or over whole runs."""
     with needing_lab():
-        from firmsight.lab.timing.evaluation import evaluate_model
-    from firmsight.lab.timing.evaluation_report import evaluation_text
+        from firmsight.lab.timing.evaluation import evaluate_model, evaluation_text
     from firmsight.report.json_format import as_json
 
     protect_inputs(output, inputs)
     result = evaluate_model(inputs, model, board)
-    is_json = output_format == "json"
-    deliver(as_json("firmsight.evaluation/1", asdict(result)) if is_json else evaluation_text(result), output)
+    if output_format == "json":
+        deliver(as_json("firmsight.evaluation/1", asdict(result)), output)
+    else:
+        deliver(evaluation_text(result), output)

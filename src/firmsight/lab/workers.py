@@ -5,7 +5,7 @@ A task takes all that it needs as arguments and returns all that it made, since 
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from firmsight.errors import FirmsightError
@@ -19,10 +19,10 @@ class Workers:
     jobs: int | None = None  # None for one on each core
     scheduler: str | None = None
 
-    @contextmanager
-    def pool(self) -> Iterator[Executor]:
-        with _cluster(self.scheduler) if self.scheduler else process_pool(self.jobs) as executor:
-            yield executor
+    def pool(self) -> AbstractContextManager[Executor]:
+        if self.scheduler:
+            return _cluster(self.scheduler)
+        return process_pool(self.jobs)
 
 
 @contextmanager

@@ -32,7 +32,8 @@ def probe_labels(core):
     """The steady-state cycles that each executed basic block of each probe takes, in all."""
     from firmsight.lab.timing.labelling import SHORTEST_SEQUENCE, steady_state
 
-    board, labels = load_board(core), {}
+    board = load_board(core)
+    labels = {}
     for probe in sorted(PROBES.glob(SOURCES[core])):
         state = steady_state(load_program(probe, board, "zig", (), runs=True).firmware, board)
         counted = slice(state.first + SHORTEST_SEQUENCE - 1, None)
@@ -44,7 +45,8 @@ def probe_labels(core):
 @pytest.mark.parametrize("core", SHIPPED_CORES)
 def test_the_labels_have_not_moved_since_it_was_trained(core):
     need("pyarrow")
-    recorded, today = json.loads(RECORDS[core].read_text()), probe_labels(core)
+    recorded = json.loads(RECORDS[core].read_text())
+    today = probe_labels(core)
     assert recorded["weights"] == weights_digest(core), "the model is new: run this file to record its labels"
     assert recorded["labels"].keys() == today.keys() != set()
     for name, labels in recorded["labels"].items():
@@ -57,27 +59,33 @@ def test_the_labels_have_not_moved_since_it_was_trained(core):
 def test_it_is_small_and_its_card_is_complete(model, core):
     card = read_card(shipped_folder(model, core))
     assert sum(path.stat().st_size for path in shipped_folder(model, core).iterdir()) <= 2_000_000
-    assert (card.board, card.errors["reference"]) == (core, "simulated")
-    assert card.data["programs"] >= 650 and "seed" in card.settings
+    assert card.board == core
+    assert card.errors["reference"] == "simulated"
+    assert card.data["programs"] >= 650
+    assert "seed" in card.settings
     assert card.command.startswith("firmsight lab train")
 
 
 @pytest.mark.parametrize("name", ["fir.c", "sort.c", "crc32.c"])
 @pytest.mark.parametrize("core", SHIPPED_CORES)
 def test_a_whole_run_is_near_the_pipeline_models(name, core):
-    (reference, output), (catreen, _), (learned, same_output) = (
-        printed(EXAMPLES / name, model=each, board=core) for each in ("pipeline", *MODELS)
-    )
+    reference, output = printed(EXAMPLES / name, model="pipeline", board=core)
+    catreen, _ = printed(EXAMPLES / name, model="catreen", board=core)
+    learned, same_output = printed(EXAMPLES / name, model="learned", board=core)
     assert catreen.cycles == pytest.approx(reference.cycles, rel=0.2)
     assert learned.cycles == pytest.approx(reference.cycles, rel=0.1)
-    assert (same_output, learned.instructions) == (output, reference.instructions)  # the clock stays the pipeline's
+    assert same_output == output  # the clock stays the pipeline's
+    assert learned.instructions == reference.instructions
     assert sum(each.self_cycles for each in learned.functions) == pytest.approx(learned.cycles, rel=1e-3)
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_block_that_breaks_a_habit_pays_for_the_misprediction(model):
-    test, usual, rare = "ldrb r2, [r0], #1; cmp r2, #0; beq .L2", "adds r3, r3, r2; b .L1", "adds r4, r4, #1; b .L1"
-    surprise, habit = (predict_cycles([test, each] * 6 + [test, rare], model=model)[-1] for each in (usual, rare))
+    test = "ldrb r2, [r0], #1; cmp r2, #0; beq .L2"
+    usual = "adds r3, r3, r2; b .L1"
+    rare = "adds r4, r4, #1; b .L1"
+    surprise = predict_cycles([test, usual] * 6 + [test, rare], model=model)[-1]
+    habit = predict_cycles([test, rare] * 6 + [test, rare], model=model)[-1]
     assert surprise - habit == pytest.approx(8, abs=2)  # measured on silicon by jnk0le
 
 
@@ -86,7 +94,8 @@ def test_the_interval_holds_the_estimate_and_widens_for_strange_code(write):
         source = write(function("f", f"{instruction}; " * 12 + "bx lr"), ".s")
         return estimate_blocks(source, model="learned").blocks[0]
 
-    usual, strange = block("add r0, r0, r1"), block("ldrexh r0, [r1]")
+    usual = block("add r0, r0, r1")
+    strange = block("ldrexh r0, [r1]")
     assert all(each.low_cycles <= each.cycles <= each.high_cycles for each in (usual, strange))
     assert strange.high_cycles - strange.low_cycles > usual.high_cycles - usual.low_cycles
 
@@ -98,9 +107,12 @@ def test_with_no_run_the_interval_covers_about_nine_in_ten_executions_of_new_pro
     from firmsight.lab.timing.executions import executions_of
     from firmsight.lab.timing.labelling import label_program
 
-    board, covered = load_board("cortex-m7"), []
-    recipe, timer = Recipe(board.name, 8, 1_000_000, 20, parse_mix([LIKE_REAL])), sequence_timer("learned", board)
-    for each in executions_of([label_program(recipe, board, ("zig",), number) for number in range(recipe.programs)]):
+    board = load_board("cortex-m7")
+    recipe = Recipe(board.name, programs=8, seed=1_000_000, context=20, mix=parse_mix([LIKE_REAL]))
+    programs = [label_program(recipe, board, ("zig",), number) for number in range(recipe.programs)]
+    timer = sequence_timer("learned", board)
+    covered = []
+    for each in executions_of(programs):
         _, low, high = np.transpose(timer.intervals(each.passages()))
         covered += list((low <= each.cycles) & (each.cycles <= high))
     assert 0.85 <= np.mean(covered) <= 0.97
@@ -111,7 +123,8 @@ def test_a_call_into_the_middle_of_another_functions_block_is_priced(time_asm, m
     work = "adds r1, r1, #1; eors r2, r2, r1; " * 15
     body = "push {r4, lr}; " + "bl .Lmiddle; " * 4 + "movs r0, #0; pop {r4, pc}"
     other = function("other", f"{work} .Lmiddle: {work} bx lr")
-    reference, predicted = (time_asm(body, other, board="cortex-m4", model=each) for each in ("pipeline", model))
+    reference = time_asm(body, other, board="cortex-m4", model="pipeline")
+    predicted = time_asm(body, other, board="cortex-m4", model=model)
     assert predicted.cycles == pytest.approx(reference.cycles, rel=0.15)
 
 

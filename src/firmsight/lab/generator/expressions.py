@@ -83,7 +83,10 @@ def _comparison(scope: Scope, depth: int) -> str:
 
 def element(scope: Scope, array: Variable) -> str:
     """An element of the array, in one of the four kinds of access. Every index is in bounds."""
-    match scope.pick(ACCESSES if scope.counters else ("constant", "random")):
+    accesses = ["constant", "random"]
+    if scope.counters:
+        accesses = list(ACCESSES)
+    match scope.pick(accesses):
         case "sequential":
             index = scope.counters[-1].name
         case "linear":

@@ -2,29 +2,35 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing, require_file
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.instruction import Block
+from firmsight.lab.timing.excerpts import Excerpts
 from firmsight.timing.learned.branch_history import with_surprises
+from firmsight.timing.learned.hazards import KINDS
 
 FORMAT = "firmsight.timing-dataset/3"
-_SECOND_FORMAT = "firmsight.timing-dataset/2"  # it has no hazards, and its arrivals no counters
+_SECOND_FORMAT = "firmsight.timing-dataset/2"  # it has no hazards, and its branch outcomes no counters
 _FIRST_FORMAT = "firmsight.timing-dataset/1"  # it lacks the fields that have defaults
 SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
 class ProgramSamples:
-    """One row of the file. `sequences` and the three fields after it have an entry for each distinct sequence."""
+    """One row of the file, with a field for each column.
+
+    `sequences` and the three fields after it have an entry for each distinct sequence.
+    """
 
     name: str
     compiler: str
@@ -38,21 +44,52 @@ class ProgramSamples:
     executions: list[int]
     package: str = ""  # of a real program
     addresses: list[list[int]] = field(default_factory=list)  # of each block's instructions, and its end
-    # Parts of the run as it went (see stretches.py), with the cycles and the arrival of each executed block:
-    stretches: list[list[int]] = field(default_factory=list)
+    # These have a list for each excerpt of the run. Read them through `excerpts` and `hazard_counts`.
+    stretches: list[list[int]] = field(default_factory=list)  # the path, as indices into `blocks`
     stretch_cycles: list[list[int]] = field(default_factory=list)
-    stretch_arrivals: list[list[int]] = field(default_factory=list)
-    stretch_hazards: list[list[int]] = field(default_factory=list)  # each is its step * len(hazards.KINDS) + its kind
+    stretch_arrivals: list[list[int]] = field(default_factory=list)  # branch outcomes
+    stretch_hazards: list[list[int]] = field(default_factory=list)  # each is its step * len(KINDS) + its kind
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.package)
+
+    @property
+    def has_excerpts(self) -> bool:
+        return bool(self.stretches)
+
+    @property
+    def has_hazards(self) -> bool:
+        return any(self.stretch_hazards)
 
     def placed_blocks(self) -> list[Block]:
         """At the addresses where they ran."""
-        placed = zip(self.blocks, self.addresses, strict=True)
-        return [Block(tuple(map(parse, texts)), tuple(addresses), end) for texts, (*addresses, end) in placed]
+        blocks = []
+        for texts, (*addresses, end) in zip(self.blocks, self.addresses, strict=True):
+            instructions = tuple(map(parse, texts))
+            blocks.append(Block(instructions, tuple(addresses), end))
+        return blocks
+
+    def excerpts(self) -> Excerpts:
+        return Excerpts(
+            path=np.concatenate(self.stretches).astype(np.int32),
+            outcomes=np.concatenate(self.stretch_arrivals).astype(np.int16),
+            cycles=np.concatenate(self.stretch_cycles),
+            positions=np.concatenate([np.arange(len(path)) for path in self.stretches]),
+        )
+
+    def hazard_counts(self) -> NDArray[np.int64]:
+        """A row for each step of the excerpts, and a column for each kind of hazard."""
+        parts = []
+        for path, hazards in zip(self.stretches, self.stretch_hazards, strict=True):
+            counts = np.bincount(np.array(hazards, np.intp), minlength=len(path) * len(KINDS))
+            parts.append(counts.reshape(len(path), len(KINDS)))
+        return np.concatenate(parts)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a dataset was made."""
+    """How a dataset was made. Its fields are stored in datasets, cards and checkpoints."""
 
     board: str
     programs: int
@@ -97,9 +134,10 @@ def save_dataset(dataset: TimingDataset, path: Path) -> None:
 
 
 def write_dataset(dataset: TimingDataset, file: Path | BinaryIO) -> None:
-    columns = [(each.name, _COLUMNS[each.name]) for each in fields(ProgramSamples)]
-    schema = pa.schema(columns, metadata={"format": FORMAT, "recipe": json.dumps(asdict(dataset.recipe))})
-    pq.write_table(pa.Table.from_pylist(list(map(vars, dataset.programs)), schema), file, compression="zstd")
+    metadata = {"format": FORMAT, "recipe": json.dumps(asdict(dataset.recipe))}
+    schema = pa.schema(_COLUMNS, metadata=metadata)
+    rows = [vars(program) for program in dataset.programs]
+    pq.write_table(pa.Table.from_pylist(rows, schema), file, compression="zstd")
 
 
 def load_dataset(path: Path) -> TimingDataset:
@@ -116,12 +154,15 @@ def load_dataset(path: Path) -> TimingDataset:
         raise FirmsightError(f"{path} has the format {found}, and this release reads {FORMAT}. Make it again.")
     programs = [ProgramSamples(**row) for row in table.to_pylist()]
     if found == _SECOND_FORMAT:
-        programs = list(map(_with_counters, programs))
-    return TimingDataset(Recipe(**json.loads(metadata[b"recipe"])), programs)
+        programs = [_with_counters(program) for program in programs]
+    recipe = Recipe(**json.loads(metadata[b"recipe"]))
+    return TimingDataset(recipe, programs)
 
 
 def _with_counters(program: ProgramSamples) -> ProgramSamples:
     table = program.placed_blocks()
-    stretches = zip(program.stretch_arrivals, program.stretches, strict=True)
-    arrivals = [with_surprises(np.array(older, np.int16), table, np.array(path, np.int32)) for older, path in stretches]
-    return replace(program, stretch_arrivals=[each.tolist() for each in arrivals])
+    completed = []
+    for path, outcomes in zip(program.stretches, program.stretch_arrivals, strict=True):
+        with_counters = with_surprises(np.array(outcomes, np.int16), table, np.array(path, np.int32))
+        completed.append(with_counters.tolist())
+    return replace(program, stretch_arrivals=completed)

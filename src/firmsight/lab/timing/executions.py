@@ -1,4 +1,4 @@
-"""Single executions of blocks, to test any model on: one for each distinct sequence of 21 in a program's stretches."""
+"""Single executions of blocks, to test any model on: one for each distinct sequence of 21 in a program's excerpts."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from firmsight.analysis.static.estimates import CONTEXT_BLOCKS
 from firmsight.firmware.assembly import parse
 from firmsight.firmware.instruction import Block
 from firmsight.lab.timing.dataset import ProgramSamples
-from firmsight.lab.timing.excerpts import LEAD_IN
+from firmsight.lab.timing.excerpts import Excerpts
 from firmsight.timing.learned.stages import Vectors
 from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.learned.transformer import Predictor, TransformerNetwork, interval
@@ -24,13 +24,15 @@ class Executions:
     """Those of one program."""
 
     table: list[Block]
-    path: NDArray[np.int32]  # its stretches, end to end
-    arrivals: NDArray[np.int16]
+    path: NDArray[np.int32]  # its excerpts, end to end
+    outcomes: NDArray[np.int16]  # of the branch that led to each step
     ends: NDArray[np.intp]  # the steps that were chosen
     cycles: NDArray[np.float32]  # of those
 
     def windows(self, context: int) -> NDArray[np.int32]:
-        return np.asarray(self.path[self.ends[:, None] + np.arange(-context, 1)])
+        """A row for each chosen step: the blocks before it, and its own."""
+        steps = self.ends[:, None] + np.arange(-context, 1)
+        return np.asarray(self.path[steps])
 
     def passages(self) -> list[BlockSequence]:
         return [passage_of(window, self.table) for window in self.windows(CONTEXT_BLOCKS).tolist()]
@@ -45,8 +47,12 @@ def passage_of(sequence: Sequence[int], table: Sequence[Block]) -> BlockSequence
 def executions_of(programs: Sequence[ProgramSamples], seen: Collection[int] = ()) -> Iterator[Executions]:
     """A sequence counts once in all, and not at all if it is `seen`."""
     met = set(seen)
-    for program in (each for each in programs if each.stretches):
-        steps, keys = _scored(program)
+    for program in programs:
+        if not program.has_excerpts:
+            continue
+        excerpts = program.excerpts()
+        steps = excerpts.scored_steps()
+        keys = _sequence_keys(program, excerpts)
         order = np.random.default_rng(0).permutation(len(steps))
         ends = []
         for step, key in zip(steps[order].tolist(), keys[order].tolist(), strict=True):
@@ -54,20 +60,31 @@ def executions_of(programs: Sequence[ProgramSamples], seen: Collection[int] = ()
                 met.add(key)
                 ends.append(step)
         if ends:
-            path, arrivals = np.concatenate(program.stretches), np.concatenate(program.stretch_arrivals)
-            cycles = np.concatenate(program.stretch_cycles)[ends].astype(np.float32)
             yield Executions(
-                program.placed_blocks(), path.astype(np.int32), arrivals.astype(np.int16), np.array(ends), cycles
+                table=program.placed_blocks(),
+                path=excerpts.path,
+                outcomes=excerpts.outcomes,
+                ends=np.array(ends),
+                cycles=excerpts.cycles[ends].astype(np.float32),
             )
 
 
 def sequences_in(programs: Sequence[ProgramSamples]) -> set[int]:
     """What a model that trained on these has seen. Packages share the C library, so a test leaves these out."""
-    return {key for program in programs if program.stretches for key in np.unique(_scored(program)[1]).tolist()}
+    seen = set()
+    for program in programs:
+        if program.has_excerpts:
+            keys = _sequence_keys(program, program.excerpts())
+            seen.update(np.unique(keys).tolist())
+    return seen
+
+
+def cycles_of(executions: Sequence[Executions]) -> NDArray[np.float32]:
+    return np.concatenate([each.cycles for each in executions])
 
 
 def outputs_in_run(network: TransformerNetwork, executions: Executions) -> Vectors:
-    return Predictor(network).predict(executions.table, executions.path, executions.arrivals, executions.ends)
+    return Predictor(network).predict(executions.table, executions.path, executions.outcomes, executions.ends)
 
 
 def outputs_without_run(network: TransformerNetwork, executions: Sequence[Executions]) -> Vectors:
@@ -96,8 +113,8 @@ def _key_of_instruction(text: str) -> int:
     return hash(tokens_of(parse(text)))
 
 
-def _scored(program: ProgramSamples) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
-    """The steps that have a whole lead-in, and for each a key of its sequence that holds in any program."""
+def _sequence_keys(program: ProgramSamples, excerpts: Excerpts) -> NDArray[np.uint64]:
+    """For each scored step, a key of the sequence that it ends, which holds in any program."""
     blocks = np.array(block_keys(program))
-    steps = np.flatnonzero(np.concatenate([np.arange(len(each)) for each in program.stretches]) >= LEAD_IN)
-    return steps, window_hashes(blocks[np.concatenate(program.stretches)], CONTEXT_BLOCKS)[steps - CONTEXT_BLOCKS]
+    keys = window_hashes(blocks[excerpts.path], CONTEXT_BLOCKS)
+    return keys[excerpts.scored_steps() - CONTEXT_BLOCKS]

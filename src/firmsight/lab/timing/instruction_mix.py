@@ -25,4 +25,6 @@ def _class_of(instruction: Instruction) -> str:
         return transfer
     if instruction.kind in (Kind.MOVE, Kind.FLOAT_MOVE):
         return move
-    return floating if instruction.operation.startswith("v") else arithmetic
+    if instruction.operation.startswith("v"):
+        return floating
+    return arithmetic

@@ -15,27 +15,47 @@ from firmsight.files import write_file
 from firmsight.lab.timing.settings import Settings
 from firmsight.timing.learned.card import STAGES, read_card
 
-_WIDTHS = ("embedding", "instruction_width", "block_width", "sequence_width", "dense_width")
-_SHAPE = (*_WIDTHS, "dense_layers", "history", "sees_arrivals", "transformer", "layers", "span")
+# The settings that a network's weights depend on.
+_SHAPE = (
+    "embedding",
+    "instruction_width",
+    "block_width",
+    "sequence_width",
+    "dense_width",
+    "dense_layers",
+    "history",
+    "sees_arrivals",
+    "transformer",
+    "layers",
+    "span",
+)
 
 
 def export(network: Any, folder: Path) -> None:
     for name, inputs in zip(STAGES, network.examples(), strict=True):
-        content = io.BytesIO()
-        axes = {"steps": {0: "length", 1: "count"}, "lengths": {0: "count"}} if "lengths" in inputs else {}
-        with warnings.catch_warnings(action="ignore"):  # of the exporter's age, and of batch sizes that do work
-            torch.onnx.export(
-                deepcopy(network.get_submodule(name)).cpu(),
-                tuple(inputs.values()),
-                content,  # type: ignore[arg-type]
-                input_names=list(inputs),
-                output_names=["result"],
-                dynamic_axes={"steps": {1: "count"}, "result": {0: "count"}} | axes,
-                do_constant_folding=False,  # weights then keep their names and shapes, and can be read back
-                opset_version=17,
-                dynamo=False,
-            )
-        write_file(folder / f"{name}.onnx", content.getvalue())
+        stage = deepcopy(network.get_submodule(name)).cpu()
+        write_file(folder / f"{name}.onnx", _as_onnx(stage, inputs))
+
+
+def _as_onnx(stage: torch.nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
+    axes = {"steps": {1: "count"}, "result": {0: "count"}}
+    if "lengths" in inputs:
+        axes["steps"] = {0: "length", 1: "count"}
+        axes["lengths"] = {0: "count"}
+    content = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # of the exporter's age, and of batch sizes that do work
+        torch.onnx.export(
+            stage,
+            tuple(inputs.values()),
+            content,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=["result"],
+            dynamic_axes=axes,
+            do_constant_folding=False,  # weights then keep their names and shapes, and can be read back
+            opset_version=17,
+            dynamo=False,
+        )
+    return content.getvalue()
 
 
 def stored_settings(folder: Path, settings: Settings) -> Settings:
@@ -45,20 +65,27 @@ def stored_settings(folder: Path, settings: Settings) -> Settings:
         raise FirmsightError(
             f"{folder} only corrects the pipeline model, so training cannot start from it. Name another model."
         )
-    return replace(settings, **{name: card.settings[name] for name in _SHAPE if name in card.settings})
+    shape = {name: card.settings[name] for name in _SHAPE if name in card.settings}
+    return replace(settings, **shape)
 
 
 def load_weights(network: torch.nn.Module, folder: Path) -> None:
     for name in STAGES:
-        stored = onnx.load(folder / f"{name}.onnx", load_external_data=False).graph.initializer
-        weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
+        model = onnx.load(folder / f"{name}.onnx", load_external_data=False)
+        weights = {}
+        for stored in model.graph.initializer:
+            weights[stored.name] = torch.tensor(onnx.numpy_helper.to_array(stored))
         set_weights(network.get_submodule(name), weights)
 
 
 def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
-    network.load_state_dict({name: widened(weights[name], own) for name, own in network.state_dict().items()})
+    fitted = {name: widened(weights[name], like=own) for name, own in network.state_dict().items()}
+    network.load_state_dict(fitted)
 
 
 def widened(stored: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    """A network from before the arrivals had counters is one that gives them no weight."""
-    return torch.nn.functional.pad(stored, (0, like.shape[1] - stored.shape[1])) if stored.ndim == 2 else stored
+    """A network of the format whose branch outcomes have no counters is one that gives the counters no weight."""
+    if stored.ndim != 2:
+        return stored
+    missing_columns = like.shape[1] - stored.shape[1]
+    return torch.nn.functional.pad(stored, (0, missing_columns))

@@ -1,1 +1,1 @@
-"""The network behind `catreen`, and how it is taught."""
+"""The network behind `catreen`, and how it is trained."""

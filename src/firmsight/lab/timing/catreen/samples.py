@@ -1,4 +1,4 @@
-"""Turns a dataset's assembly text into the token numbers and batches that the network trains on."""
+"""Turns a dataset's assembly text into the token numbers, labels and batches that CATREEN trains on."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,20 +13,25 @@ from numpy.typing import NDArray
 from firmsight.firmware.assembly import parse
 from firmsight.lab.timing.catreen.network import Batch
 from firmsight.lab.timing.dataset import ProgramSamples
-from firmsight.timing.learned.tokens import UNKNOWN, Tokens, Vocabulary, tokens_of
+from firmsight.timing.learned.tokens import UNKNOWN, Vocabulary, tokens_of
 
 _RAREST_TOKEN = 5  # rarer ones become UNKNOWN, which so gets trained too
 _WORD2VEC_BLOCKS = 40_000
-_BATCH_SEQUENCES, _DRAW_SEQUENCES = 80, 20
-_SEQUENCES_FOR_A_DRAW, _MOST_DRAWS = 150, 4
-_HEAVIEST_WEIGHT = 10.0
+_HIGHEST_FREQUENCY = 10.0
+
+_SEQUENCES_IN_A_BATCH = 80
+_SEQUENCES_IN_A_DRAW = 20
+_SEQUENCES_TO_EARN_A_DRAW = 150
+_MOST_DRAWS = 4  # of one program in an epoch
 _KEPT_TOGETHER = 12
+
+EncodedBlock = tuple[tuple[int, ...], ...]  # the token numbers of each instruction
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedProgram:
     samples: ProgramSamples
-    blocks: list[tuple[tuple[int, ...], ...]]
+    blocks: list[EncodedBlock]
     labels: list[NDArray[np.float32]]  # for each sequence, a row of Labels for each block
 
 
@@ -42,44 +47,62 @@ class Labels:
     instruction_cycles: list[list[float]]  # for each block of the batch
 
 
-Choice = tuple[Encoded, int]  # one sequence of a program
+@dataclass
+class _Suffix:
+    """What is known of all the sequences that end in the same blocks."""
+
+    median_cycles: float  # of the most frequent
+    total_cycles: float = 0
+    executions: int = 0
 
 
-def tokenised(program: ProgramSamples) -> list[tuple[Tokens, ...]]:
-    return [tuple(tokens_of(parse(text)) for text in block) for block in program.blocks]
+Sample = tuple[EncodedProgram, int]  # a program, and the number of one of its sequences
 
 
 def vocabulary_of(programs: Sequence[ProgramSamples]) -> Vocabulary:
-    texts = Counter(text for program in programs for block in program.blocks for text in block)
+    texts: Counter[str] = Counter()
+    for program in programs:
+        for block in program.blocks:
+            texts.update(block)
     counts: Counter[str] = Counter()
     for text, count in texts.items():
         for token in tokens_of(parse(text)):
             counts[token] += count
-    return Vocabulary([UNKNOWN, *sorted(token for token, count in counts.items() if count >= _RAREST_TOKEN)])
+    common = [token for token, count in counts.items() if count >= _RAREST_TOKEN]
+    return Vocabulary([UNKNOWN, *sorted(common)])
 
 
 def word2vec(programs: Sequence[ProgramSamples], vocabulary: Vocabulary, size: int, seed: int) -> NDArray[np.float32]:
     """A vector within [-1, 1] for each token. A block is a sentence."""
     blocks = [block for program in programs for block in program.blocks]
-    drawn = blocks[:: len(blocks) // _WORD2VEC_BLOCKS + 1]
-    sample = [[token for text in block for token in tokens_of(parse(text))] for block in drawn]
-    sentences = [
-        vocabulary.tokens,
-        *([token if token in vocabulary else UNKNOWN for token in block] for block in sample),
-    ]
-    vectors = Word2Vec(sentences, vector_size=size, min_count=1, seed=seed, workers=1).wv[vocabulary.tokens]
+    stride = len(blocks) // _WORD2VEC_BLOCKS + 1
+    sentences = [vocabulary.tokens]  # so that every token gets a vector
+    sentences += [_sentence(block, vocabulary) for block in blocks[::stride]]
+    model = Word2Vec(sentences, vector_size=size, min_count=1, seed=seed, workers=1)
+    vectors = model.wv[vocabulary.tokens]
     # Registers come out nearly alike, yet timing turns on telling them apart. Whitening spreads them.
     left, _, right = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
-    vectors = left @ right
-    return np.asarray(vectors / np.abs(vectors).max(axis=1, keepdims=True), np.float32)
+    whitened = left @ right
+    largest = np.abs(whitened).max(axis=1, keepdims=True)
+    return np.asarray(whitened / largest, np.float32)
 
 
-def encode(programs: Sequence[ProgramSamples], vocabulary: Vocabulary) -> list[Encoded]:
-    return [
-        Encoded(program, [tuple(map(vocabulary.numbers, block)) for block in tokenised(program)], _labels(program))
-        for program in programs
-        if program.sequences
-    ]
+def _sentence(block: list[str], vocabulary: Vocabulary) -> list[str]:
+    tokens = [token for text in block for token in tokens_of(parse(text))]
+    return [token if token in vocabulary else UNKNOWN for token in tokens]
+
+
+def encode(programs: Sequence[ProgramSamples], vocabulary: Vocabulary) -> list[EncodedProgram]:
+    encoded = []
+    for program in programs:
+        if program.sequences:
+            blocks = [_encode_block(block, vocabulary) for block in program.blocks]
+            encoded.append(EncodedProgram(program, blocks, _labels(program)))
+    return encoded
+
+
+def _encode_block(block: list[str], vocabulary: Vocabulary) -> EncodedBlock:
+    return tuple(vocabulary.numbers(tokens_of(parse(text))) for text in block)
 
 
 def _labels(program: ProgramSamples) -> list[NDArray[np.float32]]:
@@ -87,66 +110,89 @@ def _labels(program: ProgramSamples) -> list[NDArray[np.float32]]:
 
     The start of a sequence is the end of others. It takes the median of the most frequent, and their joint mean.
     """
-    endings: dict[tuple[int, ...], list[float]] = {}  # median, total cycles and executions
-    for number in np.argsort(program.executions, kind="stable")[::-1].tolist():
-        sequence, executions = tuple(program.sequences[number]), program.executions[number]
-        for start in range(len(sequence)):
-            ending = endings.setdefault(sequence[start:], [program.median_cycles[number], 0, 0])
-            ending[1] += program.mean_cycles[number] * executions
-            ending[2] += executions
-    labels = []
+    suffixes = _suffixes(program)
     usual_executions = fmean(program.executions)
-    for number, sequence in enumerate(map(tuple, program.sequences)):
+    labels = []
+    for number, blocks in enumerate(program.sequences):
+        sequence = tuple(blocks)
+        frequency = min(program.executions[number] / usual_executions, _HIGHEST_FREQUENCY)
         rows = []
-        frequency = min(program.executions[number] / usual_executions, _HEAVIEST_WEIGHT)
-        for end, block in enumerate(sequence, 1):
-            median, total, count = endings.get(sequence[:end], (0, 0, 0))  # none at the very start of a run
-            if end == len(sequence):
-                median, total, count = program.median_cycles[number], program.mean_cycles[number], 1
-            read = end / len(sequence) if count else 0
-            rows.append((len(program.blocks[block]), median, total / max(count, 1), read, frequency))
+        for length, block in enumerate(sequence, 1):
+            size = len(program.blocks[block])
+            suffix = suffixes.get(sequence[:length])
+            if length == len(sequence):
+                rows.append((size, program.median_cycles[number], program.mean_cycles[number], 1.0, frequency))
+            elif suffix:
+                mean_cycles = suffix.total_cycles / suffix.executions
+                rows.append((size, suffix.median_cycles, mean_cycles, length / len(sequence), frequency))
+            else:  # at the very start of a run
+                rows.append((size, 0.0, 0.0, 0.0, frequency))
         labels.append(np.array(rows, np.float32))
     return labels
 
 
-def epoch_of(programs: Sequence[Encoded], rng: np.random.Generator) -> list[list[Choice]]:
+def _suffixes(program: ProgramSamples) -> dict[tuple[int, ...], _Suffix]:
+    suffixes: dict[tuple[int, ...], _Suffix] = {}
+    most_frequent_first = np.argsort(program.executions, kind="stable")[::-1]
+    for number in most_frequent_first.tolist():
+        sequence = tuple(program.sequences[number])
+        executions = program.executions[number]
+        for start in range(len(sequence)):
+            suffix = suffixes.setdefault(sequence[start:], _Suffix(program.median_cycles[number]))
+            suffix.total_cycles += program.mean_cycles[number] * executions
+            suffix.executions += executions
+    return suffixes
+
+
+def drawn_batches(programs: Sequence[EncodedProgram], rng: np.random.Generator) -> list[list[Sample]]:
     """An epoch's batches. A draw takes several sequences of one program: they share blocks, so they come cheap."""
-    draws = [each for each in programs for _ in range(min(1 + len(each.labels) // _SEQUENCES_FOR_A_DRAW, _MOST_DRAWS))]
-    batches: list[list[Choice]] = [[]]
-    for program in (draws[number] for number in rng.permutation(len(draws))):
-        if len(batches[-1]) >= _BATCH_SEQUENCES:
+    draws = []
+    for program in programs:
+        earned = 1 + len(program.labels) // _SEQUENCES_TO_EARN_A_DRAW
+        draws += [program] * min(earned, _MOST_DRAWS)
+    batches: list[list[Sample]] = [[]]
+    for draw in rng.permutation(len(draws)):
+        if len(batches[-1]) >= _SEQUENCES_IN_A_BATCH:
             batches.append([])
-        count = min(_DRAW_SEQUENCES, 1 + len(program.labels) // 3)  # neighbours overlap, so a third has it all
-        batches[-1] += [(program, number) for number in rng.permutation(len(program.labels))[:count].tolist()]
+        program = draws[draw]
+        count = min(_SEQUENCES_IN_A_DRAW, 1 + len(program.labels) // 3)  # neighbours overlap, so a third has it all
+        numbers = rng.permutation(len(program.labels))[:count]
+        batches[-1] += [(program, number) for number in numbers.tolist()]
     return batches
 
 
-def plain_batches(programs: Sequence[Encoded], size: int, rng: np.random.Generator | None) -> list[list[Choice]]:
+def plain_batches(programs: Sequence[EncodedProgram], size: int, rng: np.random.Generator | None) -> list[list[Sample]]:
     """Every sequence once. With an `rng` they are shuffled, though a few of a program stay together to share blocks."""
     order = rng.permutation if rng else np.arange
-    groups = [
-        [(program, number) for number in numbers.tolist()]
-        for program in programs
-        for numbers in np.array_split(order(len(program.labels)), len(program.labels) // _KEPT_TOGETHER + 1)
-    ]
-    choices = [choice for number in order(len(groups)) for choice in groups[number]]
-    return [choices[start : start + size] for start in range(0, len(choices), size)]
+    groups = []
+    for program in programs:
+        count = len(program.labels)
+        for numbers in np.array_split(order(count), count // _KEPT_TOGETHER + 1):
+            groups.append([(program, number) for number in numbers.tolist()])
+    samples = []
+    for group in order(len(groups)):
+        samples += groups[group]
+    return [samples[start : start + size] for start in range(0, len(samples), size)]
 
 
-def batch_of(choices: list[Choice], device: torch.device | None = None) -> tuple[Batch, Labels]:
-    instructions: dict[tuple[int, ...], int] = {}
-    rows: dict[tuple[str, int], int] = {}
+def batch_of(samples: list[Sample], device: torch.device | None = None) -> tuple[Batch, Labels]:
+    instructions: dict[tuple[int, ...], int] = {}  # the place of each in the batch
+    block_places: dict[tuple[str, int], int] = {}  # by the program's name and the block's number there
     blocks: list[tuple[int, ...]] = []
-    sequences, instruction_cycles = [], []
-    for program, number in choices:
-        samples = program.samples
-        for block in samples.sequences[number]:
-            if (samples.name, block) not in rows:
-                rows[samples.name, block] = len(blocks)
-                blocks.append(tuple(instructions.setdefault(each, len(instructions)) for each in program.blocks[block]))
-                instruction_cycles.append(samples.instruction_cycles[block])
-        sequences.append(tuple(rows[samples.name, block] for block in samples.sequences[number]))
-    table = torch.from_numpy(np.concatenate([program.labels[number] for program, number in choices]))
-    sizes, medians, means, contexts, frequencies = table.to(device).T
+    instruction_cycles = []
+    sequences = []
+    for program, number in samples:
+        name = program.samples.name
+        sequence = program.samples.sequences[number]
+        for block in sequence:
+            if (name, block) in block_places:
+                continue
+            block_places[name, block] = len(blocks)
+            places = [instructions.setdefault(each, len(instructions)) for each in program.blocks[block]]
+            blocks.append(tuple(places))
+            instruction_cycles.append(program.samples.instruction_cycles[block])
+        sequences.append(tuple(block_places[name, block] for block in sequence))
+    rows = np.concatenate([program.labels[number] for program, number in samples])
+    sizes, medians, means, contexts, frequencies = torch.from_numpy(rows).to(device).T
     labels = Labels(sizes, medians, means, contexts, frequencies, instruction_cycles)
     return Batch(list(instructions), blocks, sequences), labels

@@ -1,1 +1,1 @@
-"""The network behind `learned`, and how it is taught."""
+"""The network behind `learned`, and how it is trained."""
