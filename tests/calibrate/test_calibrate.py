@@ -53,47 +53,57 @@ def test_the_kit_measures_what_its_rows_say(runs, chip, tmp_path):
 def test_the_hidden_board_is_found(runs, chip, tmp_path):
     done = cli("calibrate", runs, "--board", "cortex-m4", "-o", tmp_path, "--parameters-only", "--format", "json")
     errors = {each["model"]: each["mean_error"] for each in json.loads(done.stdout)["models"]}
-    assert errors["parameters"] < 0.02 and errors["start"] > 0.1
+    assert errors["parameters"] < 0.02
+    assert errors["start"] > 0.1
     found = load_board(tmp_path)
-    assert (found.code_memory.wait_states, found.instruction_cache.size) == (3, 512)
-    unseen = [printed(EXAMPLES / "fir.c", board=board)[0].cycles for board in (tmp_path, chip)]
-    assert unseen[0] == pytest.approx(unseen[1], rel=0.02)
+    assert found.code_memory.wait_states == 3
+    assert found.instruction_cache.size == 512
+    on_found, _ = printed(EXAMPLES / "fir.c", board=tmp_path)
+    on_chip, _ = printed(EXAMPLES / "fir.c", board=chip)
+    assert on_found.cycles == pytest.approx(on_chip.cycles, rel=0.02)
 
 
 def test_a_learned_part_is_kept_where_no_parameter_explains_the_counts(runs, tmp_path):
     """On this chip every instruction takes a quarter of a cycle less than with ideal memory."""
     need("torch")
     rows = check_measurements(runs, board="cortex-m4").rows
-    lines = [
-        f"{runs.parent / row.program},{row.call},{each.run.setup},1,{row.predicted - row.instructions // 4}"
-        for row, each in zip(rows, read_measurements(runs), strict=True)
-    ]
-    (tmp_path / "runs.csv").write_text("\n".join(["program,call,setup,warm_up,cycles", *lines]))
+    lines = ["program,call,setup,warm_up,cycles"]
+    for row, measurement in zip(rows, read_measurements(runs), strict=True):
+        cycles = row.predicted - row.instructions // 4
+        lines.append(f"{runs.parent / row.program},{row.call},{measurement.run.setup},1,{cycles}")
+    (tmp_path / "runs.csv").write_text("\n".join(lines))
     done = cli("calibrate", tmp_path / "runs.csv", "--board", "cortex-m4", "-o", tmp_path / "chip", "--format", "json")
     result = json.loads(done.stdout)
-    assert result["kept"] == "both" and result["mean_error"] < 0.04
+    assert result["kept"] == "both"
+    assert result["mean_error"] < 0.04
     assert check_measurements(tmp_path / "runs.csv", board=tmp_path / "chip").mean_error < 0.04
-    plain, corrected = (time_program(EXAMPLES / "sort.c", board=each) for each in ("cortex-m4", tmp_path / "chip"))
-    assert corrected.cycles < plain.cycles and not corrected.warnings
+    plain = time_program(EXAMPLES / "sort.c", board="cortex-m4")
+    corrected = time_program(EXAMPLES / "sort.c", board=tmp_path / "chip")
+    assert corrected.cycles < plain.cycles
+    assert not corrected.warnings
     assert estimate_blocks(EXAMPLES / "sort.c", board=tmp_path / "chip").blocks
 
 
 def test_windows_of_a_long_run_stand_for_the_whole(chip, write, tmp_path):
     program = write("volatile int a[99]; int main(void) { for (int i = 0; i < 400000; i++) a[i % 99] += i / 7; }")
     (tmp_path / "runs.csv").write_text(f"program,cycles\n{program.name},1\n")
-    ideal, slow = load_board("cortex-m4"), replace(load_board(chip), instruction_cache=None)
-    (run,) = replay_all(read_measurements(tmp_path / "runs.csv")[:1], ideal, "pipeline", keep_windows=True, jobs=1)
-    on_ideal, on_slow = (
-        np.sum(pipeline_for(each).price(run.windows.trace), where=run.windows.is_counted) for each in (ideal, slow)
-    )
-    (whole,) = replay_all(read_measurements(tmp_path / "runs.csv")[:1], slow, "pipeline", keep_windows=False, jobs=1)
+    measurements = read_measurements(tmp_path / "runs.csv")
+    ideal = load_board("cortex-m4")
+    slow = replace(load_board(chip), instruction_cache=None)
+    (run,) = replay_all(measurements, ideal, "pipeline", keep_windows=True, jobs=1)
+    (whole,) = replay_all(measurements, slow, "pipeline", keep_windows=False, jobs=1)
+
+    def sampled_cycles(board):
+        return np.sum(pipeline_for(board).price(run.windows.trace), where=run.windows.is_counted)
+
     assert len(run.windows.trace.blocks) < 100_000
-    assert run.cycles * on_slow / on_ideal == pytest.approx(whole.cycles, rel=0.005)
+    assert run.cycles * sampled_cycles(slow) / sampled_cycles(ideal) == pytest.approx(whole.cycles, rel=0.005)
 
 
 def test_too_few_groups_are_refused_and_nothing_is_written(runs, tmp_path):
-    (runs.parent / "few.csv").write_text("\n".join(runs.read_text().splitlines()[:3]))
-    done = cli(
-        "calibrate", runs.parent / "few.csv", "--board", "cortex-m4", "-o", tmp_path / "out", "--parameters-only"
-    )
-    assert done.returncode == 1 and "at least 3 groups" in done.stderr and not (tmp_path / "out").exists()
+    few = runs.parent / "few.csv"
+    few.write_text("\n".join(runs.read_text().splitlines()[:3]))
+    done = cli("calibrate", few, "--board", "cortex-m4", "-o", tmp_path / "out", "--parameters-only")
+    assert done.returncode == 1
+    assert "at least 3 groups" in done.stderr
+    assert not (tmp_path / "out").exists()

@@ -10,6 +10,8 @@ from firmsight.toolchain.build import is_linked
 from firmsight.trace.hardware.steps import first_lines
 
 _MOST_TITLE_LINES = 100
+_MEASUREMENT_COLUMNS = {"program", "cycles", "group"}
+_ADDRESS_WORDS = {"address", "addr", "pc"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ def sort_inputs(paths: Sequence[Path]) -> Inputs:
     programs = [path for path in paths if is_linked(path)]
     measurements = [path for path in paths if path not in programs and _lists_runs(path)]
     traces = [path for path in paths if path not in programs + measurements]
-    if bool(measurements) == bool(traces) or (measurements and programs):
+    has_only_measurements = measurements and not (traces or programs)
+    has_only_traces = traces and not measurements
+    if not (has_only_measurements or has_only_traces):
         raise FirmsightError(
             "these files do not go together. Give either measurements files alone, or traces with their firmware."
         )
@@ -36,8 +40,8 @@ def sort_inputs(paths: Sequence[Path]) -> Inputs:
 def _lists_runs(path: Path) -> bool:
     """A measurements file with a mistake in its header should still be refused as one."""
     lines = first_lines(path)[:_MOST_TITLE_LINES]
-    header = find_header(lines, lambda names: bool({"program", "cycles", "group"} & set(names)))
+    header = find_header(lines, lambda names: not _MEASUREMENT_COLUMNS.isdisjoint(names))
     if header is None:
         return False
     words = {word for name in header.names for word in name.split("_")}
-    return "program" in header.names or words.isdisjoint({"address", "addr", "pc"})
+    return "program" in header.names or words.isdisjoint(_ADDRESS_WORDS)

@@ -1,24 +1,33 @@
-"""The parameters of a board that measurements can decide, and the values that each may take."""
+"""The parameters of a board that measurements can decide, and the values that each may take.
+
+A core either has caches of its own, or reads the flash through whatever the chip puts before it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
-from firmsight.boards.board import MOST_CACHE_LINES, REPLACEMENTS, Board, Cache, Flash
-from firmsight.boards.cores import Architecture
+from firmsight.boards.board import MOST_CACHE_LINES, REPLACEMENTS, Board, Cache, Flash, Memory
 from firmsight.boards.file import LINE_SIZES
 
 _WAITS = (*range(17), 20, 24, 32, 40, 48, 64)
 _MISS_CYCLES = (*range(0, 33, 2), 40, 48, 64, 80, 100)
-_CACHE_SIZES = (0, *(1 << bits for bits in range(6, 16)))
-_M7_CACHE_SIZES = tuple(1 << bits for bits in range(12, 17))
+_FLASH_CACHE_SIZES = (0, *(1 << bits for bits in range(6, 16)))
+_CORE_CACHE_SIZES = tuple(1 << bits for bits in range(12, 17))
+_CORE_INSTRUCTION_WAYS = 2
+_CORE_DATA_WAYS = 4
+
+_TRADED_AGAINST_WAITS = ("line_bytes", "prefetch", "cache_line_bytes", "lookup_cycles")
+_LONGEST_SHORT_LIST = 6
+_LONGEST_STEP = 2  # places along a long list
 
 
 @dataclass(frozen=True)
 class Parameters:
     """The defaults are ideal memory."""
 
-    code_waits: int = 0  # wait states, or on the M7 the cycles of a miss
+    code_waits: int = 0  # wait states, or the cycles of a miss if the core has its own caches
     data_waits: int = 0
     line_bytes: int = 4
     prefetch: bool = False
@@ -35,20 +44,36 @@ class Parameters:
     @property
     def complexity(self) -> int:
         """How many differ from their defaults."""
-        return sum(value != getattr(Parameters, name) for name, value in vars(self).items())
+        changed = [name for name, value in vars(self).items() if value != getattr(Parameters, name)]
+        return len(changed)
 
 
 def starts(board: Board) -> list[Parameters]:
     """A coarse grid, which owes nothing to any one chip."""
     if board.core.has_own_caches:
-        grid = product((0, 8, 20, 40), (0, 12), (4096, 16384))
-        return [Parameters(code, data, cache_size=size, data_cache_size=size) for code, data, size in grid]
-    flashes = product((1, 2, 4), (4, 8, 16), (False, True), (False, True), (0, 1024, 8192))
-    grid_points = (
-        Parameters(code_waits=waits, line_bytes=line, prefetch=ahead, shared_bus=shared, cache_size=size)
-        for waits, line, ahead, shared, size in flashes
-    )
-    return [Parameters(), *grid_points]
+        return _grid_for_own_caches()
+    return [Parameters(), *_grid_for_flash()]
+
+
+def _grid_for_own_caches() -> list[Parameters]:
+    code_misses = (0, 8, 20, 40)
+    data_misses = (0, 12)
+    sizes = (4096, 16384)
+    return [
+        Parameters(code_waits=code, data_waits=data, cache_size=size, data_cache_size=size)
+        for code, data, size in product(code_misses, data_misses, sizes)
+    ]
+
+
+def _grid_for_flash() -> list[Parameters]:
+    wait_states = (1, 2, 4)
+    lines = (4, 8, 16)
+    either = (False, True)
+    sizes = (0, 1024, 8192)
+    return [
+        Parameters(code_waits=waits, line_bytes=line, prefetch=prefetch, shared_bus=shared, cache_size=size)
+        for waits, line, prefetch, shared, size in product(wait_states, lines, either, either, sizes)
+    ]
 
 
 def neighbours(parameters: Parameters, board: Board) -> Iterator[Parameters]:
@@ -56,49 +81,21 @@ def neighbours(parameters: Parameters, board: Board) -> Iterator[Parameters]:
     choices = _choices(board)
     for name, values in choices.items():
         for value in _next_to(getattr(parameters, name), values):
-            changed = replace(parameters, **{name: value})  # type: ignore[arg-type]
+            changed = replace(parameters, **{name: value})
             yield changed
-            if name in ("line_bytes", "prefetch", "cache_line_bytes", "lookup_cycles"):
+            if name in _TRADED_AGAINST_WAITS:
                 for waits in _next_to(parameters.code_waits, choices["code_waits"]):
-                    yield replace(changed, code_waits=waits)  # type: ignore[arg-type]
+                    yield replace(changed, code_waits=waits)
 
 
-def board_with(parameters: Parameters, board: Board) -> Board:
-    field = "miss_cycles" if board.core.has_own_caches else "wait_states"
-    waits = {
-        board.original_of(board.data_memory).name: parameters.data_waits,
-        board.original_of(board.code_memory).name: parameters.code_waits,
-    }
-    memories = tuple(
-        replace(each, **{field: waits[each.name]}) if each.name in waits else each  # type: ignore[arg-type]
-        for each in board.memories
-    )
-    board = replace(board, memories=memories, multiply_cycles=parameters.multiply_cycles)
+def _choices(board: Board) -> dict[str, tuple[Any, ...]]:
     if board.core.has_own_caches:
-        code_cache, data_cache = Cache(parameters.cache_size, ways=2), Cache(parameters.data_cache_size, ways=4)
-        return replace(board, instruction_cache=code_cache, data_cache=data_cache)
-    is_ideal = not (parameters.code_waits or parameters.shared_bus)
-    restart_cycles = parameters.restart_cycles * parameters.prefetch
-    flash = Flash(parameters.line_bytes, parameters.prefetch, parameters.shared_bus, restart_cycles)
-    return replace(
-        board,
-        flash=None if is_ideal else flash,
-        instruction_cache=None if is_ideal else _cache(parameters, parameters.cache_size),
-        data_cache=None if is_ideal or parameters.shared_bus else _cache(parameters, parameters.data_cache_size),
-    )
-
-
-def _cache(parameters: Parameters, size: int) -> Cache | None:
-    line_bytes = parameters.cache_line_bytes or parameters.line_bytes
-    size = min(size, line_bytes * MOST_CACHE_LINES)
-    ways = min(parameters.cache_ways, size // line_bytes)
-    return Cache(size, ways, line_bytes, parameters.lookup_cycles, parameters.replacement) if size else None
-
-
-def _choices(board: Board) -> dict[str, tuple[object, ...]]:
-    if board.core.has_own_caches:
-        sizes = dict.fromkeys(("cache_size", "data_cache_size"), _M7_CACHE_SIZES)
-        return {"code_waits": _MISS_CYCLES, "data_waits": _MISS_CYCLES, **sizes}
+        return {
+            "code_waits": _MISS_CYCLES,
+            "data_waits": _MISS_CYCLES,
+            "cache_size": _CORE_CACHE_SIZES,
+            "data_cache_size": _CORE_CACHE_SIZES,
+        }
     return {
         "code_waits": _WAITS,
         "data_waits": _WAITS,
@@ -106,18 +103,75 @@ def _choices(board: Board) -> dict[str, tuple[object, ...]]:
         "prefetch": (False, True),
         "restart_cycles": (0, 1, 2, 3, 4),
         "shared_bus": (False, True),
-        "cache_size": _CACHE_SIZES,
+        "cache_size": _FLASH_CACHE_SIZES,
         "cache_ways": (1, 2, 4, 8, 64),
         "cache_line_bytes": (0, *LINE_SIZES),
         "lookup_cycles": (0, 1, 2),
         "replacement": REPLACEMENTS,
         "data_cache_size": (0, 64, 128, 256, 1024, 4096),
-        "multiply_cycles": (1, 32) if board.core.architecture is Architecture.V6_M else (1,),
+        "multiply_cycles": board.core.multiply_cycles_options,
     }
 
 
-def _next_to(value: object, values: tuple[object, ...]) -> list[object]:
-    """All the others of a short list. Of a long one, the first and those within two places."""
-    at = values.index(value)
-    near = values if len(values) <= 6 else (values[0], *values[max(at - 2, 0) : at + 3])
-    return [each for each in dict.fromkeys(near) if each != value]
+def _next_to(value: Any, values: tuple[Any, ...]) -> list[Any]:
+    """All the others of a short list. Of a long one, the first and those that are near."""
+    near = values
+    if len(values) > _LONGEST_SHORT_LIST:
+        place = values.index(value)
+        first = max(place - _LONGEST_STEP, 1)
+        near = (values[0], *values[first : place + _LONGEST_STEP + 1])
+    return [each for each in near if each != value]
+
+
+def board_with(parameters: Parameters, board: Board) -> Board:
+    board = replace(board, memories=_memories(parameters, board), multiply_cycles=parameters.multiply_cycles)
+    if board.core.has_own_caches:
+        return replace(
+            board,
+            instruction_cache=Cache(parameters.cache_size, _CORE_INSTRUCTION_WAYS),
+            data_cache=Cache(parameters.data_cache_size, _CORE_DATA_WAYS),
+        )
+    is_ideal = not (parameters.code_waits or parameters.shared_bus)
+    if is_ideal:
+        return replace(board, flash=None, instruction_cache=None, data_cache=None)
+    flash = Flash(
+        line_bytes=parameters.line_bytes,
+        prefetch=parameters.prefetch,
+        shared_bus=parameters.shared_bus,
+        restart_cycles=parameters.restart_cycles if parameters.prefetch else 0,
+    )
+    instruction_cache = _flash_cache(parameters, parameters.cache_size)
+    data_cache = None
+    if not parameters.shared_bus:
+        data_cache = _flash_cache(parameters, parameters.data_cache_size)
+    return replace(board, flash=flash, instruction_cache=instruction_cache, data_cache=data_cache)
+
+
+def _memories(parameters: Parameters, board: Board) -> tuple[Memory, ...]:
+    waits = {
+        board.original_of(board.data_memory).name: parameters.data_waits,
+        board.original_of(board.code_memory).name: parameters.code_waits,  # which holds if the two are one
+    }
+    memories = []
+    for memory in board.memories:
+        if memory.name not in waits:
+            memories.append(memory)
+        elif board.core.has_own_caches:
+            memories.append(replace(memory, miss_cycles=waits[memory.name]))
+        else:
+            memories.append(replace(memory, wait_states=waits[memory.name]))
+    return tuple(memories)
+
+
+def _flash_cache(parameters: Parameters, size: int) -> Cache | None:
+    if not size:
+        return None
+    line_bytes = parameters.cache_line_bytes or parameters.line_bytes
+    size = min(size, line_bytes * MOST_CACHE_LINES)
+    return Cache(
+        size=size,
+        ways=min(parameters.cache_ways, size // line_bytes),
+        line_bytes=line_bytes,
+        lookup_cycles=parameters.lookup_cycles,
+        replacement=parameters.replacement,
+    )

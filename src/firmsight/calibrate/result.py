@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from firmsight.boards.board import Board
@@ -14,28 +15,45 @@ from firmsight.files import refuse_protected, write_file
 from firmsight.report.json_format import as_json
 from firmsight.report.plain import page, printable, table
 
-_MODELS = {
-    "start": "the board as it was",
-    "parameters": "fitted parameters alone",
-    "catreen": "CATREEN alone",
-    "both": "fitted parameters, and CATREEN on what they leave",
+
+class Candidate(StrEnum):
+    """The models that a calibration compares. JSON has the values."""
+
+    START = "start"
+    PARAMETERS = "parameters"
+    CATREEN = "catreen"
+    BOTH = "both"
+
+
+class Unit(StrEnum):
+    """What each error is of."""
+
+    RUN = "run"
+    BLOCK = "block"
+
+
+_DESCRIPTIONS = {
+    Candidate.START: "the board as it was",
+    Candidate.PARAMETERS: "fitted parameters alone",
+    Candidate.CATREEN: "CATREEN alone",
+    Candidate.BOTH: "fitted parameters, and CATREEN on what they leave",
 }
 
 
 @dataclass(frozen=True)
 class ModelError:
-    model: str  # a key of _MODELS
+    model: Candidate
     mean_error: float
     worst_error: float | None = None
 
 
 @dataclass(frozen=True)
 class Calibration:
-    start: str
-    data: str
-    unit: str  # that the errors are for: "run" or "block"
+    start: str  # the name of the board that it began with
+    data: str  # what was measured, in words
+    unit: Unit
     errors: tuple[ModelError, ...]
-    kept: str
+    kept: ModelError  # one of `errors`
     board: Board
     warnings: tuple[str, ...] = ()
 
@@ -45,15 +63,18 @@ def staging(folder: Path, start: str) -> Iterator[Path]:
     """A scratch folder, whose files go to `folder` only once all are made."""
     if folder.exists() and not folder.is_dir():
         raise FirmsightError(f"{folder} is a file, and -o takes a folder.")
-    if (folder / BOARD_FILE).exists() and (folder / BOARD_FILE).samefile(board_file(start)):
+    board_path = folder / BOARD_FILE
+    if board_path.exists() and board_path.samefile(board_file(start)):
         raise FirmsightError(f"{folder} holds the board to start from, and -o would overwrite it. Name another folder.")
-    refuse_protected(folder / BOARD_FILE)
+    refuse_protected(board_path)
     with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
         yield Path(scratch)
-        for path in Path(scratch).iterdir():
-            refuse_protected(folder / path.name)
-        for path in sorted(Path(scratch).iterdir(), key=lambda each: each.name == BOARD_FILE):
-            write_file(folder / path.name, path.read_bytes())
+        drafts = list(Path(scratch).iterdir())
+        drafts.sort(key=lambda draft: draft.name == BOARD_FILE)  # the board last, since it names the others
+        for draft in drafts:
+            refuse_protected(folder / draft.name)
+        for draft in drafts:
+            write_file(folder / draft.name, draft.read_bytes())
 
 
 def save_board(board: Board, folder: Path, claim: str, has_model: bool) -> Board:
@@ -63,24 +84,44 @@ def save_board(board: Board, folder: Path, claim: str, has_model: bool) -> Board
 
 
 def calibration_text(result: Calibration, folder: Path) -> str:
-    rows = []
-    for each in result.errors:
-        worst = "" if each.worst_error is None else f"{each.worst_error:.2%}"
-        rows.append((f"{each.mean_error:.2%}", worst, _MODELS[each.model] + " (kept)" * (each.model == result.kept)))
     title = f"{result.start}, calibrated on {result.data}. The error of a {result.unit} that the fit never saw:"
-    written = board_toml(result.board)
+    rows = [_error_row(error, result.kept) for error in result.errors]
+    fitted = []
+    if result.unit is Unit.RUN:  # only counts fit any parameters
+        fitted = _memory_system_lines(result.board)
     return page(
         [printable(title)],
         table(("mean", "worst", "model"), rows),
-        [printable(line) for line in written[written.index("[memory") :].splitlines()] if result.unit == "run" else [],
+        fitted,
         [printable(f"Use it with --board {folder}")],
     )
 
 
+def _error_row(error: ModelError, kept: ModelError) -> tuple[str, str, str]:
+    worst = ""
+    if error.worst_error is not None:
+        worst = f"{error.worst_error:.2%}"
+    description = _DESCRIPTIONS[error.model]
+    if error.model is kept.model:
+        description += " (kept)"
+    return f"{error.mean_error:.2%}", worst, description
+
+
+def _memory_system_lines(board: Board) -> list[str]:
+    """The board's file, from its memories on."""
+    written = board_toml(board)
+    memories = written.index("[memory")
+    return [printable(line) for line in written[memories:].splitlines()]
+
+
 def calibration_json(result: Calibration, folder: Path) -> str:
-    fields = {"board": result.start, "output": str(folder), "data": result.data, "unit": result.unit}
-    errors = [vars(each) for each in result.errors]
-    kept_error = next(each.mean_error for each in result.errors if each.model == result.kept)
-    return as_json(
-        "firmsight.calibration/1", {**fields, "kept": result.kept, "mean_error": kept_error, "models": errors}
-    )
+    fields = {
+        "board": result.start,
+        "output": str(folder),
+        "data": result.data,
+        "unit": result.unit,
+        "kept": result.kept.model,
+        "mean_error": result.kept.mean_error,
+        "models": result.errors,
+    }
+    return as_json("firmsight.calibration/1", fields)

@@ -20,13 +20,15 @@ _DESCENTS = 3
 _COST_OF_A_PARAMETER = 0.0002  # in mean error: what does not earn that much stays at its default
 
 
-class _SampledRun:
+class SampledRun:
     """The ratio of two boards' cycles on its windows stands for that on the whole run."""
 
-    def __init__(self, replay: Replay, board: Board, is_warm: bool) -> None:
+    def __init__(self, replay: Replay, emulated_on: Board, is_warm: bool) -> None:
         assert replay.windows
-        self._windows, self._is_warm, self._pipeline = replay.windows, is_warm, pipeline_for(board)
-        self._scale = replay.cycles / max(self._sampled_cycles(board), 1)
+        self._windows = replay.windows
+        self._is_warm = is_warm
+        self._pipeline = pipeline_for(emulated_on)
+        self._scale = replay.cycles / max(self._sampled_cycles(emulated_on), 1)
 
     def cycles_on(self, board: Board) -> float:
         return self._scale * self._sampled_cycles(board)
@@ -36,7 +38,8 @@ class _SampledRun:
         if self._is_warm:
             self._pipeline.advance(self._windows.trace)
             self._pipeline.drain()
-        return float(self._pipeline.price(self._windows.trace)[self._windows.is_counted].sum(dtype=np.float64))
+        cycles = self._pipeline.price(self._windows.trace)
+        return float(cycles[self._windows.is_counted].sum(dtype=np.float64))
 
 
 class Search:
@@ -44,35 +47,41 @@ class Search:
 
     def __init__(
         self,
-        replays: Sequence[Replay],
-        are_warm: Sequence[bool],
+        runs: Sequence[SampledRun],
         measured: Cycles,
-        emulated_on: Board,
         board: Board,
         jobs: int | None,
-        on_trial: Callable[[int], None],
+        report: Callable[[str], None],
     ) -> None:
-        self._runs = [_SampledRun(each, emulated_on, warm) for each, warm in zip(replays, are_warm, strict=True)]
-        self._measured, self._board, self._on_trial = measured, board, on_trial
+        self._runs = runs
+        self._measured = measured
+        self._board = board
+        self._report = report
         self._pool = ThreadPoolExecutor(jobs or os.cpu_count())  # compiled code releases the GIL
         self._priced: dict[Board, Cycles] = {}
 
     def fit(self, rows: Rows) -> Parameters:
         """Go downhill from the best few starts, looking at these rows only."""
         loss = partial(self._loss, rows)
-        ends = []
-        for here in sorted(starts(self._board), key=loss)[:_DESCENTS]:
-            while loss(best := min(neighbours(here, self._board), key=loss)) < loss(here):
-                here = best
-            ends.append(here)
+        best_starts = sorted(starts(self._board), key=loss)[:_DESCENTS]
+        ends = [self._descend(start, loss) for start in best_starts]
         return min(ends, key=loss)
 
     def predict(self, parameters: Parameters) -> Cycles:
         board = board_with(parameters, self._board)
         if board not in self._priced:
-            self._priced[board] = np.fromiter(self._pool.map(lambda run: run.cycles_on(board), self._runs), np.float64)
-            self._on_trial(len(self._priced))
+            cycles = self._pool.map(lambda run: run.cycles_on(board), self._runs)
+            self._priced[board] = np.fromiter(cycles, np.float64)
+            self._report(f"Tried {len(self._priced):,} boards")
         return self._priced[board]
+
+    def _descend(self, here: Parameters, loss: Callable[[Parameters], float]) -> Parameters:
+        while True:
+            best = min(neighbours(here, self._board), key=loss)
+            is_better = loss(best) < loss(here)
+            if not is_better:
+                return here
+            here = best
 
     def _loss(self, rows: Rows, parameters: Parameters) -> float:
         errors = np.abs(self.predict(parameters) / self._measured - 1)

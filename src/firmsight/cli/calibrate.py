@@ -61,30 +61,20 @@ def command(
         if inputs.measurements:
             result = _from_counts(inputs.measurements, board, clock, draft, parameters_only, jobs, report)
         else:
-            with needing_lab():
-                from firmsight.calibrate.traces import calibrate_from_traces
-            from firmsight.analysis.profile.traced import open_recording
-            from firmsight.timing.learned.card import model_folder
-
-            opened = [
-                open_recording(trace, program, TargetOptions(board=board, clock_mhz=clock))
-                for trace, program in inputs.traces
-            ]
+            target = TargetOptions(board=board, clock_mhz=clock)
             start = None if start_from == _SCRATCH else start_from
-            if start:
-                protect_folder(output, model_folder(start, opened[0][1].core))
-            recordings = [each for each, _ in opened]
-            line = command_line()
-            result = calibrate_from_traces(recordings, opened[0][1], draft, start, warm_up, epochs, line, report)
-    writer = calibration_json if output_format == "json" else calibration_text
-    deliver(writer(result, output), None, result.warnings)
+            result = _from_traces(inputs.traces, target, draft, output, start, warm_up, epochs, report)
+    if output_format == "json":
+        deliver(calibration_json(result, output), None, result.warnings)
+    else:
+        deliver(calibration_text(result, output), None, result.warnings)
 
 
 def _from_counts(
     files: list[Path],
     board: str,
     clock: float | None,
-    folder: Path,
+    draft: Path,
     parameters_only: bool,
     jobs: int | None,
     report: Callable[[str], None],
@@ -96,7 +86,7 @@ def _from_counts(
     rows = [row for path in files for row in read_measurements(path)]
     target = load_board(board, clock)
     correction = None if parameters_only else _correction()
-    return calibrate_from_counts(rows, target, folder, correction, jobs, command_line(), report)
+    return calibrate_from_counts(rows, target, draft, correction, jobs, command_line(), report)
 
 
 def _correction() -> "type[Correction] | None":
@@ -107,3 +97,26 @@ def _correction() -> "type[Correction] | None":
         complain(Level.WARNING, f"Only the parameters are fitted: {error}")
         return None
     return Correction
+
+
+def _from_traces(
+    traces: list[tuple[Path, Path | None]],
+    target: TargetOptions,
+    draft: Path,
+    output: Path,
+    start_from: str | None,
+    warm_up: int,
+    epochs: int | None,
+    report: Callable[[str], None],
+) -> "Calibration":
+    with needing_lab():
+        from firmsight.calibrate.traces import calibrate_from_traces
+    from firmsight.analysis.profile.traced import open_recording
+    from firmsight.timing.learned.card import model_folder
+
+    opened = [open_recording(trace, program, target) for trace, program in traces]
+    recordings = [recording for recording, _ in opened]
+    _, board = opened[0]
+    if start_from:
+        protect_folder(output, model_folder(start_from, board.core))
+    return calibrate_from_traces(recordings, board, draft, start_from, warm_up, epochs, command_line(), report)
