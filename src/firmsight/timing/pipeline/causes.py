@@ -1,10 +1,10 @@
-"""Why a cycle passed."""
+"""The causes by which cycles are tallied."""
 
 from enum import IntEnum, auto
 
 
 class Cause(IntEnum):
-    """All but ISSUE are stalls."""
+    """Why a cycle passed. All but ISSUE are stalls."""
 
     ISSUE = 0
     DEPENDENCY = auto()
