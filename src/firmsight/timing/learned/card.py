@@ -121,7 +121,7 @@ def write_card(folder: Path, card: Card) -> None:
 
 
 def _format_of(card: Card) -> str:
-    if card.interval_scale is not None:
+    if card.kind is NetworkKind.TRANSFORMER:
         return _TRANSFORMER_FORMAT
     if card.is_correction:
         return _CORRECTION_FORMAT
