@@ -139,3 +139,31 @@ def test_a_stack_that_the_board_has_no_memory_for(firmware, write):
     source = """FUNCTION void SystemInit(void) { SET(msp, 0x20020000); show("never", 0); ASM(""); }
         int main(void) { for (;;) {} }"""
     assert "its stack is where" in time_program(firmware(source), board=board).error
+
+
+WITHOUT_START_UP = """#include <stdio.h>
+volatile int total;
+__attribute__((constructor)) static void construct(void) { total += 100; }
+__attribute__((noipa)) void step(void) { total++; }
+int look(void) { return total; }
+int main(void) { for (int i = 0; i < 10; i++) step(); printf("%d", total); return total; }
+"""
+
+
+def test_with_no_start_up_code_main_runs_uncounted_up_to_the_place(write):
+    need(GCC)
+    profile, text = printed(write(WITHOUT_START_UP), start_from="step:4")
+    assert (profile.stop, profile.result, text) == ("returned", 110, "110")
+    assert by_name(profile.functions)["step"].calls == 7
+
+
+def test_with_no_start_up_code_a_call_is_made_from_the_place(time_c):
+    assert time_c(WITHOUT_START_UP, start_from="step:4", call="look").result == 103
+
+
+def test_with_no_start_up_code_counting_from_main_changes_nothing(time_c):
+    assert time_c(WITHOUT_START_UP, start_from="main").instructions == time_c(WITHOUT_START_UP).instructions
+
+
+def test_a_place_that_main_never_reaches_is_an_error(time_c):
+    assert "never reached --from look" in time_c(WITHOUT_START_UP, start_from="look").error

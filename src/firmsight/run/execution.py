@@ -15,7 +15,7 @@ from firmsight.machine.machine import Machine
 from firmsight.machine.memory import Start
 from firmsight.machine.outcome import Breakpoint, Limits, Outcome, Stop
 from firmsight.option_names import option
-from firmsight.run.calls.implied import flush_call, preparatory_calls, start_up_call
+from firmsight.run.calls.implied import PreparatoryCall, constructor_calls, flush_call, setup_call, warm_up_call
 from firmsight.run.loading import buffers
 from firmsight.run.options import RunOptions
 from firmsight.run.profiler.cycle_profiler import CycleProfiler
@@ -95,11 +95,19 @@ class Execution:
             return None
         return self._placed(self.outcome.problem, self.outcome.origin, self.outcome.pc)
 
-    def boot(self, goal: Breakpoint, *others: Breakpoint) -> bool:
-        """Run the start-up code, uncounted. Return whether it reached `goal` before any other."""
+    def construct(self) -> bool:
+        """Do what start-up code would have done before main. Return whether that went well."""
+        for step in constructor_calls(self.firmware, have_run=()):
+            if failure := self._make(step, uncounted_limits(self.run)):
+                self.outcome = failure
+                return False
+        return True
+
+    def boot(self, start: Call, goal: Breakpoint, *others: Breakpoint) -> bool:
+        """Run from `start`, uncounted. Return whether that reached `goal` before any other."""
         limits = start_up_limits(self.run) if self.run.start_from is None else uncounted_limits(self.run)
         self.machine.stop_at(goal, *others)
-        outcome = self.machine.call(start_up_call(self.firmware, self.run), limits)
+        outcome = self.machine.call(start, limits)
         self.machine.park()
         self.profiler.pipeline.drain()
         has_reached = outcome.is_at_breakpoint and (goal.origin == outcome.origin or goal.address == outcome.pc)
@@ -121,7 +129,7 @@ class Execution:
         self._conclude(failure or self._run_counted(limits))
 
     def abandon(self, problem: str) -> None:
-        """After a `boot` that failed: the counted part is never reached."""
+        """After a stage that failed: the counted part is never reached."""
         self._console.release()
         self._clear_counts()
         stop = Stop.LIMIT if self.outcome.stop is Stop.LIMIT else Stop.FAULT
@@ -140,13 +148,24 @@ class Execution:
         for address, data in buffers(self.firmware, self.run.load or {}):
             self.machine.write(address, data)
         self._stop_at_until()
-        have_run = {block.origin for block in self.profiler.blocks}
-        for step in preparatory_calls(self.firmware, self.run, self.call, constructs, have_run):
-            outcome = self.machine.call(step.call, limits if step.is_warm_up else uncounted_limits(self.run))
-            self.profiler.pipeline.drain()
-            if failure := step.failure(outcome):
+        steps = []
+        if constructs:
+            steps += constructor_calls(self.firmware, have_run={block.origin for block in self.profiler.blocks})
+        if self.run.setup:
+            steps.append(setup_call(self.firmware, self.run.setup))
+        for step in steps:
+            if failure := self._make(step, uncounted_limits(self.run)):
                 return failure
+        if self.call:
+            for _ in range(self.run.warm_up):
+                if failure := self._make(warm_up_call(self.call), limits):
+                    return failure
         return None
+
+    def _make(self, step: PreparatoryCall, limits: Limits) -> Outcome | None:
+        outcome = self.machine.call(step.call, limits)
+        self.profiler.pipeline.drain()
+        return step.failure(outcome)
 
     def _stop_at_until(self) -> None:
         breakpoints = until_breakpoints(self.firmware, self.run)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
+from firmsight.machine.call import Call
 from firmsight.machine.memory import Start
 from firmsight.machine.outcome import Breakpoint, Stop
 from firmsight.option_names import offers, option, option_in_outcome
@@ -29,7 +30,7 @@ _NOBODY = RunObserver()
 class StartUp(Enum):
     """What becomes of the firmware's start-up code."""
 
-    TO_PLACE = auto()  # it runs uncounted, and so does all else up to the place that the user named
+    TO_PLACE = auto()  # any runs uncounted, and so does all else up to the place that the user named
     TO_MAIN = auto()  # it runs uncounted, up to main
     COUNTED = auto()  # the count begins at the reset handler, or at the entry that the user named
     SKIPPED = auto()  # there is none, so variables are set up from the file
@@ -91,7 +92,7 @@ def _until_ends_start_up(target: LoadedTarget, run: RunOptions) -> bool:
     is_the_call = until.origin == firmware.symbols.require_function(run.call).origin
     if not is_the_call and _call_reaches_until(unpriced, run):
         return False
-    return Execution(unpriced, run, _NOBODY, Start.RESET).boot(until)
+    return Execution(unpriced, run, _NOBODY, Start.RESET).boot(start_up_call(firmware, run), until)
 
 
 def _call_reaches_until(target: LoadedTarget, run: RunOptions) -> bool:
@@ -102,9 +103,17 @@ def _call_reaches_until(target: LoadedTarget, run: RunOptions) -> bool:
 
 def _count_from_place(target: LoadedTarget, run: RunOptions, observer: RunObserver) -> Execution:
     assert run.start_from is not None
-    call = prepare_call(target.firmware, run.call, run.args) if run.has_call else None
-    execution = Execution(target, run, observer, _start_of(run))
-    if execution.boot(breakpoint_at(target.firmware, run.start_from, "--from")):
+    firmware = target.firmware
+    call = prepare_call(firmware, run.call, run.args) if run.has_call else None
+    place = breakpoint_at(firmware, run.start_from, "--from")
+    main = firmware.symbols.get("main")
+    if main and not firmware.vectors and run.entry is None:
+        execution = Execution(target, run, observer, Start.CALL)
+        has_reached = execution.construct() and execution.boot(Call(main), place)
+    else:
+        execution = Execution(target, run, observer, _start_of(run))
+        has_reached = execution.boot(start_up_call(firmware, run), place)
+    if has_reached:
         execution.count(call)
     else:
         execution.abandon(f"the firmware never reached {option_in_outcome('--from', run.start_from)}")
@@ -133,7 +142,7 @@ def _count_from_main(target: LoadedTarget, run: RunOptions, observer: RunObserve
     until = [] if run.has_call else until_breakpoints(firmware, run)
     if main in until:
         return _count_start_up(target, run, observer)
-    if not execution.boot(main, *until):
+    if not execution.boot(start_up_call(firmware, run), main, *until):
         return _count_without_main(execution, observer)
     is_plain_main = not (run.has_call or run.args or run.warm_up)
     if is_plain_main and execution.machine.is_in_task:

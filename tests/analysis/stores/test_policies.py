@@ -117,25 +117,18 @@ def test_savings_are_what_counting_by_hand_gives(measured):
     assert all(each.same_result for each in result.builds) and not result.warnings
 
 
-# The reset handler writes `boots` once. Each of 20 steps reads and writes `count`, and writes `steady`.
-BOOTED = """int boots, steady, count;
+# Each of 20 steps reads and writes `count`, and writes `steady`.
+STEPS = """int steady, count;
 __attribute__((noinline)) void step(void) {
     steady = 7;
     count++;
 }
 int main(void) { for (int i = 0; i < 20; i++) { step(); __asm__ volatile("" ::: "memory"); } return 0; }
-void start(void) {
-    boots = 1;
-    __asm__ volatile("" ::: "memory");
-    main();
-    __asm__ volatile("movs r0, #0x18; ldr r1, =0x20026; bkpt 0xab" ::: "r0", "r1", "memory");
-}
-__attribute__((section(".isr_vector"), used)) void *const vectors[] = {(void *)0x20005000, start};
 """
 
 
-def test_savings_count_from_a_place_that_the_reset_handler_leads_to(write):
-    result = measure_savings(write(BOOTED), board="stm32f103", nvm=["boots", "steady", "count"], start_from="step:6")
+def test_savings_count_from_a_place(write):
+    result = measure_savings(write(STEPS), board="stm32f103", nvm=["steady", "count"], start_from="step:6")
     traffic = {each.policy: (each.reads, each.writes) for each in result.builds}
     # Of the last 15 steps, each finds `steady` at 7 already, so a guard turns that write into a read.
     assert traffic["none"] == (15, 30)
@@ -145,16 +138,9 @@ def test_savings_count_from_a_place_that_the_reset_handler_leads_to(write):
 
 def test_the_command_counts_between_from_and_until(write, command):
     span = ["--from", "step:6", "--until", "step:11"]  # the second is counted from the first
-    done = command("savings", write(BOOTED), "--board", "stm32f103", "--nvm", "steady", *span, "--format", "json")
+    done = command("savings", write(STEPS), "--board", "stm32f103", "--nvm", "steady", *span, "--format", "json")
     writes = {each["policy"]: each["writes"] for each in json.loads(done.stdout)["builds"]}
     assert (writes["none"], writes["all"]) == (10, 0)
-
-
-def test_savings_from_a_place_need_a_vector_table_and_no_call(write):
-    with pytest.raises(FirmsightError, match="does not begin with a vector table"):
-        measure_savings(write(KNOWN), start_from="step")
-    with pytest.raises(FirmsightError, match="not with both"):
-        measure_savings(write(BOOTED), start_from="main", call="step")
 
 
 def test_a_profile_spares_the_pointers_that_never_reached_that_memory(write):

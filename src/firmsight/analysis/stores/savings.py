@@ -16,7 +16,6 @@ from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.firmware.dwarf import ValueType, prototype
 from firmsight.firmware.elf import Firmware
-from firmsight.firmware.vectors import find_vector_table
 from firmsight.machine.outcome import Stop
 from firmsight.option_names import option
 from firmsight.run.execution import Execution, RunObserver
@@ -147,7 +146,6 @@ def compare_policies(
     named = named_symbols(run, board.overrides, options.nvm)
     with tempfile.TemporaryDirectory(prefix="firmsight-") as scratch:
         builder = GuardedBuilder(as_paths(program), load_board(target.board), target.cc, flags, named, Path(scratch))
-        run = _with_reset_handler(run, builder.original.firmware)
         experiment = _Experiment(board, run, options.nvm, write_cost, observer)
         original, expected = experiment.measure(Policy.NONE.value, 0, builder.original.firmware)
         on_output = observer.on_output or sys.stderr.write
@@ -186,27 +184,6 @@ def _verifier(options: SavingsOptions, write_cost: float, warn: Callable[[str], 
         profile=profile,
         warn=warn,
     )
-
-
-def _with_reset_handler(run: RunOptions, firmware: Firmware) -> RunOptions:
-    """A build from source is never started by its vector table, yet `start_from` must be reached from somewhere.
-
-    So the table's reset handler becomes the entry: by name, since its address differs from build to build.
-    """
-    if run.start_from is None or run.entry is not None:
-        return run
-    if run.has_call:
-        raise FirmsightError(
-            f"builds can be compared with {option('--from')} or with {option('--call')}, and not with both. "
-            f"{option('--setup')} runs a function before the call."
-        )
-    vectors = find_vector_table(firmware.sections, firmware.symbols, entry=0)
-    if vectors is None:
-        return run
-    handler = firmware.symbols.function_at(vectors.reset)
-    if handler is None:
-        return run
-    return replace(run, entry=handler.name)
 
 
 def _profile_of_run(program: Paths, run: RunOptions, target: TargetOptions, nvm: tuple[str, ...]) -> StoreProfile:

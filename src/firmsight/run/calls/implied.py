@@ -1,9 +1,8 @@
 """The calls around the one that is counted: start-up code, constructors, set-up, warm-up, and the last flush."""
 
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 
 from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import Firmware
@@ -63,41 +62,31 @@ def _function_from(firmware: Firmware, origin: int) -> Symbol:
     return Symbol(f"{address:#x}", address, 0, True, True, True, section_end=address, image=image)
 
 
-def preparatory_calls(
-    firmware: Firmware, run: RunOptions, counted: Call | None, constructs: bool, have_run: Container[int]
-) -> Iterator[PreparatoryCall]:
-    """In order. A constructor whose origin is in `have_run` is left out."""
-    first = []
-    if constructs:
-        pending = [each for each in _constructors(firmware) if each.origin not in have_run]
-        first += [PreparatoryCall("start-up", Call(each)) for each in pending]
-    if run.setup:
-        first.append(PreparatoryCall(option_in_outcome("--setup"), _setup_call(firmware, run.setup)))
-    if counted is None:
-        return iter(first)
-    warm_up = PreparatoryCall(option_in_outcome("--warm-up"), counted, is_warm_up=True)
-    return chain(first, repeat(warm_up, run.warm_up))
-
-
-def _constructors(firmware: Firmware) -> list[Symbol]:
-    """What C start-up code calls once memory is set up: it opens the console, and constructs."""
+def constructor_calls(firmware: Firmware, have_run: Container[int]) -> list[PreparatoryCall]:
+    """What C start-up code calls once memory is set up, but for the functions whose origins are in `have_run`."""
     functions = [firmware.symbols.get(_OPEN_CONSOLE)]
     for name in (".preinit_array", ".init_array"):
         tables = [section.data for section in firmware.sections if section.name == name]
         for table in tables:
             pointers = struct.unpack_from(f"<{len(table) // 4}I", table)
             functions += [firmware.symbols.function_at(pointer & ~1) for pointer in pointers]
-    return [function for function in functions if function]
+    pending = [function for function in functions if function and function.origin not in have_run]
+    return [PreparatoryCall("start-up", Call(function)) for function in pending]
 
 
-def _setup_call(firmware: Firmware, name: str) -> Call:
+def setup_call(firmware: Firmware, name: str) -> PreparatoryCall:
     firmware.symbols.require_function(name)
     try:
-        return prepare_call(firmware, name, ())
+        call = prepare_call(firmware, name, ())
     except FirmsightError as error:
         raise FirmsightError(
             f"{option('--setup')} passes no arguments, and {name} takes some. Wrap it in a function."
         ) from error
+    return PreparatoryCall(option_in_outcome("--setup"), call)
+
+
+def warm_up_call(counted: Call) -> PreparatoryCall:
+    return PreparatoryCall(option_in_outcome("--warm-up"), counted, is_warm_up=True)
 
 
 def flush_call(firmware: Firmware) -> Call | None:
