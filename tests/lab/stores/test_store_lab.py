@@ -1,6 +1,8 @@
 """Making the table of stores, reading a user's own, and training and scoring models on it."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +12,11 @@ need("lightgbm", "pandas", "sklearn", "torch", "matplotlib")
 
 from store_samples import corpus, planted  # noqa: F401
 
+import firmsight.stores
 from firmsight import FirmsightError, predict_stores
 from firmsight.cli.lab_stores import evaluate
 from firmsight.lab.stores import boosted, paper_models, scores
-from firmsight.lab.stores.dataset import label_packages, table_of
+from firmsight.lab.stores.dataset import label_packages, source_digest, table_of
 from firmsight.lab.stores.paper_models import uncorrelated_columns
 from firmsight.lab.stores.recipes import load_recipes
 from firmsight.lab.stores.samples import samples_of
@@ -43,6 +46,17 @@ def test_a_dataset_has_both_labels_counts_shared_code_once_and_resumes(corpus): 
     results = label_packages(load_recipes([], corpus / "recipes"), [("host", "O0")], corpus / "work", Workers(1))
     assert len(table_of([part for parts in results for part in parts]).frame) == 4
     assert (corpus / "work" / "log").read_text() == runs
+
+
+def test_an_edit_to_any_module_of_the_store_analysis_outdates_saved_features(tmp_path):
+    package = shutil.copytree(Path(firmsight.stores.__file__).parent, tmp_path / "stores")
+    sources = [*package.rglob("*.py"), *package.rglob("*.toml")]
+    digests = {source_digest(package)}
+    for source in sources:
+        source.write_bytes(source.read_bytes() + b"# an edit\n")
+        digests.add(source_digest(package))
+    assert len(sources) > 10
+    assert len(digests) == 1 + len(sources)
 
 
 def test_an_archive_with_another_checksum_is_not_unpacked(corpus):  # noqa: F811

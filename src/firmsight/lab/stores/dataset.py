@@ -132,6 +132,13 @@ def _saved(path: Path, work_out: Callable[[], Any]) -> Any:
 
 @cache
 def _features_digest() -> str:
-    folder = Path(firmsight.stores.__file__).parent
-    sources = sorted(path for part in ("analyses/*.py", "features/*.*", "ir/*.py") for path in folder.glob(part))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return source_digest(Path(firmsight.stores.__file__).parent)
+
+
+def source_digest(package: Path) -> str:
+    """Of all its Python and TOML, at any depth. A list of the files that matter would miss one that moves."""
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        if path.suffix in (".py", ".toml"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
