@@ -7,13 +7,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
-LIBRARY = "#include <stdlib.h>\nint *fresh(void) { int *p = malloc(400);\n p[50] = 0; return p; }\nint last;\n"
-LIBRARY += "void keep(int x) {\n last = x; }\nvoid unused(void) { last = 9; }\n"
-PROGRAMS = {
+LIBRARY = """\
+#include <stdlib.h>
+int *fresh(void) { int *p = malloc(400);
+ p[50] = 0; return p; }
+int last;
+void keep(int x) {
+ last = x; }
+void unused(void) { last = 9; }
+"""
+SOURCES = {
     "one.c": "int *fresh(void); void keep(int); int own;\nint main(void) { fresh(); keep(0); keep(0); own = 1; }",
     "two.c": "void keep(int);\nint main(int count, char **words) { keep(count); return count > 2; }",
+    "lib.c": LIBRARY,
 }
-RECIPE = """registry = "pypi"\nversion = "1"\nlicence = "MIT"\narchive = "{name}.tar"\nsha256 = "{digest}"
+RECIPE = """\
+registry = "pypi"
+version = "1"
+licence = "MIT"
+archive = "{name}.tar"
+sha256 = "{digest}"
 library = ["lib.c"]
 [[program]]
 sources = ["one.c"]
@@ -29,10 +42,11 @@ def corpus(tmp_path):
     """Two packages with the same library. Their archives are there already, so nothing is downloaded."""
     for folder in ("top", "work/archives", "recipes"):
         (tmp_path / folder).mkdir(parents=True)
-    for name, text in (PROGRAMS | {"lib.c": LIBRARY}).items():
+    for name, text in SOURCES.items():
         (tmp_path / "top" / name).write_text(text)
     for name in ("first", "second"):
-        with tarfile.open(archive := tmp_path / "work" / "archives" / f"{name}.tar", "w") as file:
+        archive = tmp_path / "work" / "archives" / f"{name}.tar"
+        with tarfile.open(archive, "w") as file:
             file.add(tmp_path / "top", "top")
         digest = hashlib.sha256(archive.read_bytes()).hexdigest()
         (tmp_path / "recipes" / f"{name}.toml").write_text(RECIPE.format(name=name, digest=digest))

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from enum import StrEnum
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,7 @@ from firmsight.cli.output import (
 )
 
 if TYPE_CHECKING:
+    from firmsight.lab.stores.dataset import LabelledBuild
     from firmsight.stores.prediction import StoreModel
 
 
@@ -41,9 +43,10 @@ class Label(StrEnum):
 
 
 Table = Annotated[Path | None, typer.Argument(help="A table of stores, as Parquet or CSV. Default: the shipped one.")]
+
 _SHIPPED = "shipped"
 _CURVES = Path("store-curves.png")
-_PICTURES = (".png", ".svg", ".pdf")
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def dataset(
@@ -58,38 +61,44 @@ def dataset(
 ) -> None:
     """Download C packages, build them, run their tests on this computer, and label each store that ran."""
     with needing_lab():
-        from firmsight.lab.stores.dataset import label_packages, table_of
+        from firmsight.lab.stores.dataset import Configuration, label_packages, sizes_of, table_of
         from firmsight.lab.stores.recipes import FOLDER, load_recipes
         from firmsight.lab.stores.table import save_table
     from firmsight.lab.workers import Workers
 
-    chosen = load_recipes(packages or (), recipes or FOLDER)
-    protect_inputs(output, (recipes or FOLDER).rglob("*"))
-    ways = [
-        (where.value, how.value)
-        for where in dict.fromkeys(target or Target)
-        for how in dict.fromkeys(level or Optimisation)
-    ]
-    parts, has_failed = [], False
-    for result in label_packages(chosen, ways, work, Workers(jobs, scheduler)):
+    folder = recipes or FOLDER
+    chosen = load_recipes(packages or (), folder)
+    protect_inputs(output, folder.rglob("*"))
+    targets = dict.fromkeys(each.value for each in target or Target)
+    levels = dict.fromkeys(each.value for each in level or Optimisation)
+    configurations = [Configuration(*pair) for pair in product(targets, levels)]
+
+    builds = []
+    has_failed = False
+    for result in label_packages(chosen, configurations, work, Workers(jobs, scheduler)):
         if isinstance(result, Exception):
             complain(Level.ERROR, str(result))
             has_failed = True
             continue
-        parts += result
-        for part in result:
-            name = f"{part.recipe.name}, {part.target} -{part.level}"
-            for failure in part.tally.failures:
-                complain(Level.WARNING, f"{name}: {failure}")
-            report_step(f"{name}: {sum(part.tally.runs.values()):,} runs of {len(part.tally.runs):,} programs")
-    table = table_of(parts)
+        builds += result
+        for build in result:
+            _report_build(build)
+
+    table = table_of(builds)
     save_table(table, output)
-    for (where, how), rows in table.frame.groupby(["target", "level"], sort=False):
-        programs = sum(source.get(f"{where} -{how}", {}).get("programs", 0) for source in table.sources.values())
-        sizes = f"{len(rows):,} stores, from {programs:,} programs of {rows['package'].nunique():,} packages"
-        typer.echo(f"{where} -{how}: {sizes}")
+    for configuration, size in sizes_of(table).items():
+        typer.echo(
+            f"{configuration}: {size.stores:,} stores, from {size.programs:,} programs of {size.packages:,} packages"
+        )
     if has_failed:
         raise typer.Exit(ExitCode.FAILED)
+
+
+def _report_build(build: "LabelledBuild") -> None:
+    name = f"{build.recipe.name}, {build.configuration}"
+    for failure in build.totals.failures:
+        complain(Level.WARNING, f"{name}: {failure}")
+    report_step(f"{name}: {build.totals.run_count:,} runs of {len(build.totals.runs):,} programs")
 
 
 def train(
@@ -109,10 +118,11 @@ def train(
     if start_from and start_from != _SHIPPED:
         protect_folder(output, Path(start_from))
     samples = load_samples(data)
-    card = training.train(samples, output, label.value, seed, _model(start_from), command_line(), report_step)
+    start = _load_model(start_from)
+    errors = training.train(samples, output, label.value, seed, start, command_line(), report_step).errors
     typer.echo(
-        f"Wrote {output}. With each {samples.grouping} held out: PR-AUC {card.errors['pr_auc']:.2f}, and precision "
-        f"{card.errors['precision_at_recall_40']:.2f} at recall 0.40, where {card.errors['base_rate']:.0%} are silent."
+        f"Wrote {output}. With each {samples.grouping} held out: PR-AUC {errors['pr_auc']:.2f}, and precision "
+        f"{errors['precision_at_recall_40']:.2f} at recall 0.40, where {errors['base_rate']:.0%} are silent."
     )
 
 
@@ -130,8 +140,8 @@ def evaluate(
     output: options.Output = None,
 ) -> None:
     """Compare the paper's models, ours, and the rule "it stores zero"."""
-    if plot.suffix.lower() not in _PICTURES:
-        raise typer.BadParameter(f"it must end in {', '.join(_PICTURES)}.", param_hint="--plot")
+    if plot.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise typer.BadParameter(f"it must end in {', '.join(_PICTURE_SUFFIXES)}.", param_hint="--plot")
     protect_inputs(output, [data] if data else [])
     protect_inputs(plot, [], "--plot")
     require_distinct(output, plot, "--plot")
@@ -143,15 +153,24 @@ def evaluate(
         from firmsight.lab.stores.evaluation_report import evaluation_text, plot_curves
     from firmsight.report.json_format import as_json
 
-    finished = _model(model)
-    result = evaluate_model(samples, finished) if finished else evaluate_designs(samples, validation, seed, report_step)
-    is_json = output_format == "json"
-    deliver(as_json("firmsight.store-evaluation/1", asdict(result)) if is_json else evaluation_text(result), output)
-    plot_curves(result, plot)
+    finished = _load_model(model)
+    if finished:
+        evaluation = evaluate_model(samples, finished)
+    else:
+        evaluation = evaluate_designs(samples, validation, seed, report_step)
+    if output_format == "json":
+        deliver(as_json("firmsight.store-evaluation/1", asdict(evaluation)), output)
+    else:
+        deliver(evaluation_text(evaluation), output)
+    plot_curves(evaluation, plot)
     report_step(f"The curves are in {plot}.")
 
 
-def _model(name: str | None) -> "StoreModel | None":
+def _load_model(name: str | None) -> "StoreModel | None":
     from firmsight.stores.prediction import StoreModel
 
-    return None if name is None else StoreModel(None if name == _SHIPPED else name)
+    if name is None:
+        return None
+    if name == _SHIPPED:
+        return StoreModel()
+    return StoreModel(name)

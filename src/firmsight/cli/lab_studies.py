@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from firmsight.cli import options
-from firmsight.cli.output import (
-    command_line,
-    needing_lab,
-    report_step,
-)
+from firmsight.cli.output import command_line, needing_lab, report_step
 
 if TYPE_CHECKING:
     from firmsight.lab.stores.samples import Samples
+    from firmsight.lab.studies.page import Page
 
 explain = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Study what a model has learned.")
 reproduce = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Repeat a paper's study.")
@@ -26,6 +23,7 @@ Support = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest store
 Quick = Annotated[bool, typer.Option("--quick", help="Use only 5,000 stores, drawn at random.")]
 
 _QUICK_STORES = 5000
+_PAPER_SUPPORT = 120
 
 
 @explain.command("stores")
@@ -35,19 +33,20 @@ def explain_stores(
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Made by lab train stores. Default: the shipped one.")
     ] = None,
-    support: Support = 120,
+    support: Support = _PAPER_SUPPORT,
     quick: Quick = False,
     seed: options.Seed = 0,
 ) -> None:
     """Explain a model of stores, and the paper's models, with SHAP, combined SHAP and Anchors."""
-    _study_stores(_samples(data, quick, seed), data, model, support, seed, output)
+    samples = _load_samples(data, quick, seed)
+    _study_stores(samples, data, model, support, seed, output)
 
 
 @reproduce.command("silent-stores")
 def reproduce_silent_stores(
     output: Folder = Path("store-study"),
     data: Table = None,
-    support: Support = 120,
+    support: Support = _PAPER_SUPPORT,
     quick: Quick = False,
     seed: options.Seed = 0,
 ) -> None:
@@ -56,9 +55,10 @@ def reproduce_silent_stores(
         from firmsight.lab.stores.samples import AS_RUN
         from firmsight.lab.stores.training import train
 
-    samples = _samples(data, quick, seed)
-    train(samples, output / "model", AS_RUN, seed, None, command_line(), report_step)
-    _study_stores(samples, data, output / "model", support, seed, output)
+    samples = _load_samples(data, quick, seed)
+    model = output / "model"
+    train(samples, model, AS_RUN, seed, None, command_line(), report_step)
+    _study_stores(samples, data, model, support, seed, output)
 
 
 @reproduce.command("catreen")
@@ -82,11 +82,12 @@ def reproduce_catreen(
     from firmsight.lab.workers import Workers
 
     _require_folder(output)
+    scale = QUICK if quick else FULL
     with needing_lab(), Workers(jobs, scheduler).pool() as pool:
         report_step("Building the real programs")
         programs = real_programs(real, load_board(None), work, pool, few=quick)
-        study = study_catreen(QUICK if quick else FULL, programs, output / "work", pool, report_step)
-    typer.echo(f"Wrote {study_page(study).write(output)}.")
+        study = study_catreen(scale, programs, output / "work", pool, report_step)
+    _write(study_page(study), output)
 
 
 @explain.command("timing")
@@ -105,7 +106,8 @@ def explain_timing(
         from firmsight.lab.studies.timing.study import study_timing
 
     _require_folder(output)
-    typer.echo(f"Wrote {study_page(study_timing(data, model, quick, seed, report_step)).write(output)}.")
+    study = study_timing(data, model, quick, seed, report_step)
+    _write(study_page(study), output)
 
 
 def evaluate_savings(
@@ -120,23 +122,30 @@ def evaluate_savings(
     seed: options.Seed = 0,
 ) -> None:
     """Compare the policies of firmsight cc, on packages that their model has not seen."""
-    samples = _samples(data, quick, seed)
+    samples = _load_samples(data, quick, seed)
     with needing_lab():
         from firmsight.lab.stores.recipes import load_recipes
         from firmsight.lab.studies.savings.page import study_page
         from firmsight.lab.studies.savings.study import study_savings
 
-    recipes = load_recipes(() if package == ["all"] else package) if package else []
+    if package == ["all"]:
+        recipes = load_recipes()
+    elif package:
+        recipes = load_recipes(package)
+    else:
+        recipes = []
     _require_folder(output)
     energies = study_savings(samples, recipes, work, validation, seed, report_step)
-    typer.echo(f"Wrote {study_page(energies, samples.grouping).write(output)}.")
+    _write(study_page(energies, samples.grouping), output)
 
 
-def _samples(data: Path | None, quick: bool, seed: int) -> "Samples":
+def _load_samples(data: Path | None, quick: bool, seed: int) -> "Samples":
     with needing_lab():
         from firmsight.lab.stores.samples import load_samples
 
-    return load_samples(data, _QUICK_STORES if quick else None, seed)
+    if quick:
+        return load_samples(data, _QUICK_STORES, seed)
+    return load_samples(data)
 
 
 def _study_stores(
@@ -149,8 +158,13 @@ def _study_stores(
 
     _require_folder(output)
     study = study_stores(samples, StoreModel(model), support, seed, report_step)
-    typer.echo(f"Wrote {study_page(study, data).write(output)}.")
+    _write(study_page(study, data), output)
 
 
 def _require_folder(output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)  # so that it fails before the work, if it must
+
+
+def _write(page: "Page", output: Path) -> None:
+    html_file = page.write(output)
+    typer.echo(f"Wrote {html_file}.")

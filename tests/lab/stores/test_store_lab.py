@@ -15,8 +15,9 @@ from store_samples import corpus, planted  # noqa: F401
 import firmsight.stores
 from firmsight import FirmsightError, predict_stores
 from firmsight.cli.lab_stores import evaluate
-from firmsight.lab.stores import boosted, paper_models, scores
-from firmsight.lab.stores.dataset import label_packages, source_digest, table_of
+from firmsight.lab.stores import paper_models, scores
+from firmsight.lab.stores.boosted_trees import BoostedTrees, Forest
+from firmsight.lab.stores.dataset import Configuration, label_packages, source_digest, table_of
 from firmsight.lab.stores.paper_models import uncorrelated_columns
 from firmsight.lab.stores.recipes import load_recipes
 from firmsight.lab.stores.samples import samples_of
@@ -25,12 +26,15 @@ from firmsight.lab.stores.training import train
 from firmsight.lab.workers import Workers
 from firmsight.stores.prediction import StoreModel
 
+HOST_O0 = Configuration("host", "O0")
+
 
 def test_a_dataset_has_both_labels_counts_shared_code_once_and_resumes(corpus):  # noqa: F811
     need("gcc", GCC)
     options = ["--recipes", corpus / "recipes", "--work", corpus / "work", "--level", "O0", "--jobs", 1]
     first = cli("lab", "dataset", "stores", *options, "-o", corpus / "table.parquet")
-    assert (first.returncode, first.stderr.count("bad arguments' exited with code 1")) == (0, 2)
+    assert first.returncode == 0
+    assert first.stderr.count("bad arguments' exited with code 1") == 2
     frame = load_table(corpus / "table.parquet").frame
     columns = ["package", "file", "line", "executions", "silent", "junk_silent", "Ozr"]
     assert frame[frame.target == "host"][columns].values.tolist() == [
@@ -40,11 +44,12 @@ def test_a_dataset_has_both_labels_counts_shared_code_once_and_resumes(corpus): 
         ["second", "one.c", 2, 1, 0, 0, False],
     ]
     emulated = frame[(frame.target == "cortex-m") & (frame.file == "lib.c")]
-    assert emulated[columns[3:6]].values.tolist() == [[2, 2, 0], [4, 4, 4]]
+    assert emulated[["executions", "silent", "junk_silent"]].values.tolist() == [[2, 2, 0], [4, 4, 4]]
 
     runs = (corpus / "work" / "log").read_text()
-    results = label_packages(load_recipes([], corpus / "recipes"), [("host", "O0")], corpus / "work", Workers(1))
-    assert len(table_of([part for parts in results for part in parts]).frame) == 4
+    results = label_packages(load_recipes([], corpus / "recipes"), [HOST_O0], corpus / "work", Workers(1))
+    builds = [build for package in results for build in package]
+    assert len(table_of(builds).frame) == 4
     assert (corpus / "work" / "log").read_text() == runs
 
 
@@ -61,10 +66,10 @@ def test_an_edit_to_any_module_of_the_store_analysis_outdates_saved_features(tmp
 
 def test_an_archive_with_another_checksum_is_not_unpacked(corpus):  # noqa: F811
     (corpus / "work" / "archives" / "first.tar").write_bytes(b"changed")
-    (error,) = label_packages(
-        load_recipes(["first"], corpus / "recipes"), [("host", "O0")], corpus / "work", Workers(1)
-    )
-    assert "pinned checksum" in str(error) and not (corpus / "work" / "first").exists()
+    recipes = load_recipes(["first"], corpus / "recipes")
+    (error,) = label_packages(recipes, [HOST_O0], corpus / "work", Workers(1))
+    assert "pinned checksum" in str(error)
+    assert not (corpus / "work" / "first").exists()
 
 
 def test_a_model_trained_on_a_users_table_finds_the_planted_rule(tmp_path, write):
@@ -83,15 +88,18 @@ def test_every_model_is_scored_and_plotted(tmp_path, monkeypatch, capsys):
     report = json.loads(capsys.readouterr().out)
     rule, *models = report["studies"][1]["scores"]
     assert (rule["precision"], rule["recall"]) == pytest.approx((0.5, 1), abs=0.07)
-    assert len(models) == 4 and all(each["pr_auc"] > 0.95 for each in models)
+    assert len(models) == 4
+    assert all(each["pr_auc"] > 0.95 for each in models)
     assert report["conflicts"][0]["share"] == 0
     assert all(each["model"] in (tmp_path / "curves.svg").read_text() for each in models)
 
 
 def test_the_shipped_model_can_be_fine_tuned_on_what_measure_writes(tmp_path):
-    (header, *rows) = cli("stores", DATA / "known_stores.c", "--measure", "--format", "csv").stdout.splitlines()
+    measured = cli("stores", DATA / "known_stores.c", "--measure", "--format", "csv")
+    header, *rows = measured.stdout.splitlines()
     (tmp_path / "own.csv").write_text("\n".join([header, *rows * 20]))
-    train(samples_of(load_table(tmp_path / "own.csv")), tmp_path / "model", "as-run", 0, StoreModel(), "", len)
+    samples = samples_of(load_table(tmp_path / "own.csv"))
+    train(samples, tmp_path / "model", "as-run", seed=0, start_from=StoreModel(), command="", report=print)
     stores = predict_stores(DATA / "known_stores.c", model=tmp_path / "model").stores
     assert [each.line for each in stores if each.likely_silent and each.line < 28] == [17, 27]
 
@@ -103,32 +111,35 @@ def test_onnx_gives_what_lightgbm_does():
     features = chance.integers(2, size=(2000, 12)).astype(np.float32)
     shares = np.minimum(1, features[:, :4].mean(axis=1) + chance.random(2000) / 2)
     booster = lightgbm.train({"objective": "cross_entropy", "verbose": -1}, lightgbm.Dataset(features, shares), 20)
-    (forest := boosted.Forest()).add(booster)
-    model = boosted.Boosted.of_onnx(boosted.Boosted(12, (forest, forest)).as_onnx(), 12)
+    forest = Forest()
+    forest.add(booster)
+    content = BoostedTrees(12, always=forest, otherwise=forest).as_onnx()
+    model = BoostedTrees.from_onnx(content, 12)
     assert model.sums(features)[:, 0] == pytest.approx(booster.predict(features, raw_score=True), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_scores_equal_brute_force(seed):
     chance = np.random.default_rng(seed)
-    features, labels = chance.integers(2, size=(60, 5)).astype(np.float32), chance.random(60) < 0.4
+    features = chance.integers(2, size=(60, 5)).astype(np.float32)
+    labels = chance.random(60) < 0.4
     values = chance.integers(8, size=60) / 8
+
     threshold = max(each for each in values if labels[values >= each].sum() >= 0.4 * labels.sum() - 1e-9)
-    assert scores.score("", labels, values).precision_at_recall_40 == pytest.approx(
-        labels[values >= threshold].mean(), abs=1e-4
-    )
-    clashes = [
-        (labels[(features == row).all(axis=1)] != label).any() for row, label in zip(features, labels, strict=True)
-    ]
-    assert scores.conflicting_share(features, labels) == pytest.approx(np.mean(clashes))
+    precision = labels[values >= threshold].mean()
+    assert scores.score("", labels, values).precision_at_recall_40 == pytest.approx(precision, abs=1e-4)
+
+    conflicts = []
+    for row, label in zip(features, labels, strict=True):
+        looks_the_same = (features == row).all(axis=1)
+        conflicts.append((labels[looks_the_same] != label).any())
+    assert scores.conflicting_share(features, labels) == pytest.approx(np.mean(conflicts))
 
 
 def test_pearson_reduction_drops_constants_copies_and_opposites():
     first, second = np.random.default_rng(0).integers(2, size=(2, 200))
-    assert uncorrelated_columns(np.column_stack([first * 0, first, first, second, 1 - second]).astype(np.float32)) == [
-        1,
-        3,
-    ]
+    features = np.column_stack([np.zeros(200), first, first, second, 1 - second]).astype(np.float32)
+    assert uncorrelated_columns(features) == [1, 3]
 
 
 CLEAN = "function,executions,silent,Ozr,Msc\nf,4,4,1,0\ng,10,3,0,1\nnever,0,0,1,1\n"

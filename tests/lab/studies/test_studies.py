@@ -21,7 +21,8 @@ from firmsight.lab.studies.page import Page
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """Of a table where a store is always silent if it has Ozr, Msc and Smn."""
-    folder, frame = tmp_path_factory.mktemp("study"), planted(2000)
+    folder = tmp_path_factory.mktemp("study")
+    frame = planted(2000)
     frame["Smn"] = np.random.default_rng(1).integers(2, size=len(frame))
     frame.assign(silent=8 * frame.Ozr * frame.Msc * frame.Smn).to_csv(folder / "own.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
@@ -36,13 +37,16 @@ def test_shap_and_anchors_recover_the_planted_rule_from_each_model(study, model)
     assert set(top["features"].split()) == {"Ozr", "Msc", "Smn"}
     # The three account for all that lifts a prediction from the base rate of an eighth to one.
     assert (top["combined SHAP"], top["silent ratio"]) == pytest.approx((7 / 8, 1), abs=0.06)
-    ((rule, _, precision, label_precision, coverage, *_),) = pd.read_csv(study / f"anchors-{model}.csv").values
-    assert set(rule.split(", ")) == {"Ozr", "Msc", "Smn"}
-    assert (precision, label_precision, coverage) == pytest.approx((1, 1, 1 / 8), abs=0.04)
+    (anchor,) = pd.read_csv(study / f"anchors-{model}.csv").to_dict("records")
+    assert set(anchor["rule"].split(", ")) == {"Ozr", "Msc", "Smn"}
+    assert anchor["precision against the model"] == pytest.approx(1, abs=0.04)
+    assert anchor["against the labels"] == pytest.approx(1, abs=0.04)
+    assert anchor["coverage"] == pytest.approx(1 / 8, abs=0.04)
 
 
 def test_the_trained_model_explains_by_the_planted_rule(study, write):
-    (store,) = predict_stores(write("int g; int main(void) { g = 0; }"), model=study / "model", explain=True).stores
+    source = write("int g; int main(void) { g = 0; }")
+    (store,) = predict_stores(source, model=study / "model", explain=True).stores
     assert set(store.rule) == {"Ozr", "Msc", "Smn"}
 
 
@@ -55,7 +59,9 @@ def test_the_findings_follow_the_data(study):
 
 def test_the_page_needs_no_other_file(study):
     sources = re.findall(r'(?:src|href)="(.{10})', (study / "index.html").read_text())
-    assert sources == ["data:image"] * len(list(study.glob("*.png"))) != []
+    figures = list(study.glob("*.png"))
+    assert figures
+    assert sources == ["data:image"] * len(figures)
 
 
 def test_a_users_text_stays_text_on_a_page_and_in_its_tables(tmp_path):
@@ -68,11 +74,12 @@ def test_a_users_text_stays_text_on_a_page_and_in_its_tables(tmp_path):
 
 def test_anchors_are_seeded_and_their_figures_come_from_other_rows():
     chance = np.random.default_rng(0)
-    features, noise = chance.random((800, 40)) < 0.5, chance.random(800) < 0.5
-    first, again = (
-        AnchorSearch(list(map(str, range(40))), features, noise, noise, 3).anchors(features[noise][:40], 0.95)
-        for _ in range(2)
-    )
+    features = chance.random((800, 40)) < 0.5
+    noise = chance.random(800) < 0.5
+    codes = [str(number) for number in range(40)]
+    rows = features[noise][:40]
+    first = AnchorSearch(codes, features, noise, noise, seed=3).anchors(rows, 0.95)
+    again = AnchorSearch(codes, features, noise, noise, seed=3).anchors(rows, 0.95)
     assert first == again
     assert np.mean([each.stated.precision for each in first if each]) < 0.7
 
@@ -93,16 +100,20 @@ def test_a_table_that_cannot_be_studied_gets_its_cause_named(tmp_path, frame, me
 
 
 def test_an_output_that_is_a_file_is_refused_and_kept(write):
-    result = cli("lab", "explain", "timing", "-o", output := write("kept"))
-    assert (result.returncode, result.stderr.count("\n"), output.read_text()) == (1, 1, "kept")
+    output = write("kept")
+    result = cli("lab", "explain", "timing", "-o", output)
+    assert result.returncode == 1
+    assert result.stderr.count("\n") == 1
+    assert output.read_text() == "kept"
 
 
 def test_the_timing_study_finds_planted_stalls_and_true_causes(tmp_path):
     explain_timing(tmp_path, quick=True)
-    found, agreeing = (
-        pd.read_csv(tmp_path / name, index_col=0).loc["all"] for name in ("planted.csv", "agreement.csv")
-    )
-    assert found["found: pipeline"] >= 0.9 and found["found: catreen"] >= 0.75 and found["a guess"] < 0.2
+    found = pd.read_csv(tmp_path / "planted.csv", index_col=0).loc["all"]
+    assert found["found: pipeline"] >= 0.9
+    assert found["found: catreen"] >= 0.75
+    assert found["a guess"] < 0.2
+    agreeing = pd.read_csv(tmp_path / "agreement.csv", index_col=0).loc["all"]
     assert min(agreeing.catreen, agreeing.pipeline) > 0.5
 
 

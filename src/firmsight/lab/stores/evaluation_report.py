@@ -1,107 +1,117 @@
 """An evaluation of the models of stores, as text and as a plot."""
 
+import math
 import statistics
 from pathlib import Path
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from firmsight.files import replacing
-from firmsight.lab.stores.evaluation import Part, StoreEvaluation, Study
+from firmsight.lab.stores.evaluation import Calibration, Comparison, Conflicts, GroupScore, StoreEvaluation
+from firmsight.lab.stores.scores import RECALLS, Score
 from firmsight.report.plain import page, printable, table
 
-_COLUMNS = 3
+_MOST_PLOT_COLUMNS = 3
 
 
-def evaluation_text(result: StoreEvaluation) -> str:
-    conflicts = [(f"{each.share:.1%}", str(each.count), each.features) for each in result.conflicts]
-    calibration = [
-        _row(
-            each.model,
+def evaluation_text(evaluation: StoreEvaluation) -> str:
+    comparisons = [_comparison_table(each) for each in evaluation.studies]
+    notes = [
+        f"Folds hold out each {evaluation.held_out_by} whole. Precision and recall are at a probability of 0.5.",
+        "Labels from the host were counted on its own processor; those from cortex-m are simulated.",
+    ]
+    return page(
+        _conflicts_table(evaluation.conflicts),
+        *comparisons,
+        _calibration_table(evaluation.calibration),
+        _groups_table("fold", evaluation.folds),
+        _groups_table(evaluation.held_out_by, evaluation.groups),
+        notes,
+    )
+
+
+def _conflicts_table(conflicts: list[Conflicts]) -> list[str]:
+    rows = [(f"{each.share:.1%}", str(each.count), each.features) for each in conflicts]
+    return table(("conflicting labels", "features", "which"), rows)
+
+
+def _comparison_table(comparison: Comparison) -> list[str]:
+    title = (
+        f"{comparison.name}; {comparison.label} label: "
+        f"{comparison.stores:,} stores, {comparison.base_rate:.1%} always silent"
+    )
+    rows = []
+    for each in comparison.scores:
+        figures = [each.precision, each.recall, each.precision_at_recall_40, each.precision_at_recall_50, each.pr_auc]
+        rows.append(_row(figures, each.model))
+    headings = ("precision", "recall", "at recall 0.4", "at 0.5", "PR-AUC", "model")
+    return [printable(title), *table(headings, rows)]
+
+
+def _calibration_table(calibrations: list[Calibration]) -> list[str]:
+    rows = []
+    for each in calibrations:
+        errors = [
             each.probability_error,
             each.share_calibration_error,
             each.share_error,
             each.share_error_of_a_constant,
-        )
-        for each in result.calibration
-    ]
-    return page(
-        table(("conflicting labels", "features", "which"), conflicts),
-        *map(_study, result.studies),
-        table(
-            ("probability: calibration error", "share: calibration error", "mean error", "of a constant", "model"),
-            calibration,
-        ),
-        _parts("fold", result.folds),
-        _parts(result.held_out_by, result.groups),
-        [
-            f"Folds hold out each {result.held_out_by} whole. Precision and recall are at a probability of 0.5.",
-            "Labels from the host were counted on its own processor; those from cortex-m are simulated.",
-        ],
-    )
+        ]
+        rows.append(_row(errors, each.model))
+    headings = ("probability: calibration error", "share: calibration error", "mean error", "of a constant", "model")
+    return table(headings, rows)
+
+
+def _groups_table(grouping: str, groups: list[GroupScore]) -> list[str]:
+    if not groups:
+        return []
+    rows = []
+    for group in groups:
+        scores = _row([group.precision_at_recall_40, group.pr_auc], group.name)
+        rows.append([f"{group.stores:,}", f"{group.base_rate:.1%}", *scores])
+    for summary in (min, statistics.median, statistics.mean, max):
+        precision = summary(group.precision_at_recall_40 for group in groups)
+        area = summary(group.pr_auc for group in groups)
+        rows.append(["", "", *_row([precision, area], f"({summary.__name__})")])
+    return table(("stores", "always silent", "precision at recall 0.4", "PR-AUC", grouping), rows)
+
+
+def _row(figures: list[float], name: str) -> list[str]:
+    cells = [f"{figure:.3f}" for figure in figures]
+    return [*cells, name]
 
 
 @rc_context({"text.parse_math": False, "svg.fonttype": "none"})  # a name with dollars is no formula
-def plot_curves(result: StoreEvaluation, path: Path) -> None:
-    studies = [study for study in result.studies if study.scores]
-    columns = min(_COLUMNS, len(studies))
-    rows = -(-len(studies) // columns)
+def plot_curves(evaluation: StoreEvaluation, path: Path) -> None:
+    """Precision against recall: a plot for each comparison, and one legend."""
+    comparisons = [each for each in evaluation.studies if each.scores]
+    columns = min(_MOST_PLOT_COLUMNS, len(comparisons))
+    rows = math.ceil(len(comparisons) / columns)
     figure = Figure(figsize=(max(4.4 * columns, 8), 3.3 * rows + 0.6), layout="constrained")
     colours: dict[str, str] = {}
-    lines = {}
-    for number, study in enumerate(studies, 1):
+    legend = {}
+    for number, comparison in enumerate(comparisons, 1):
         axes = figure.add_subplot(
             rows, columns, number, xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision"
         )
-        axes.set_title(f"{study.name}\n{study.label} label, {study.stores:,} stores", fontsize=10)
+        axes.set_title(f"{comparison.name}\n{comparison.label} label, {comparison.stores:,} stores", fontsize=10)
         axes.grid(alpha=0.3)
-        lines["base rate"] = axes.axhline(study.base_rate, color="grey", linestyle=":")
-        for each in study.scores:
-            colour = colours.setdefault(each.model, f"C{len(colours)}")
-            if len(set(each.curve)) <= 2:  # a rule has only one way to work
-                (lines[each.model],) = axes.plot(each.recall, each.precision, "o", color=colour)
-            else:
-                (lines[each.model],) = axes.plot([step / 100 for step in range(1, 101)], each.curve, color=colour)
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=4, frameon=False)
+        legend["base rate"] = axes.axhline(comparison.base_rate, color="grey", linestyle=":")
+        for score in comparison.scores:
+            colour = colours.setdefault(score.model, f"C{len(colours)}")
+            legend[score.model] = _plot_curve(axes, score, colour)
+    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4, frameon=False)
     with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=90)
+        figure.savefig(draft, format=path.suffix.removeprefix(".").lower(), dpi=90)
 
 
-def _row(model: str, *figures: float) -> list[str]:
-    return [*(f"{each:.3f}" for each in figures), model]
-
-
-def _study(study: Study) -> list[str]:
-    title = f"{study.name}; {study.label} label: {study.stores:,} stores, {study.base_rate:.1%} always silent"
-    cells = [
-        _row(
-            each.model,
-            each.precision,
-            each.recall,
-            each.precision_at_recall_40,
-            each.precision_at_recall_50,
-            each.pr_auc,
-        )
-        for each in study.scores
-    ]
-    return [printable(title), *table(("precision", "recall", "at recall 0.4", "at 0.5", "PR-AUC", "model"), cells)]
-
-
-def _parts(noun: str, parts: list[Part]) -> list[str]:
-    if not parts:
-        return []
-    cells = [
-        (
-            f"{each.stores:,}",
-            f"{each.base_rate:.1%}",
-            f"{each.precision_at_recall_40:.3f}",
-            f"{each.pr_auc:.3f}",
-            each.name,
-        )
-        for each in parts
-    ]
-    for summary in (min, statistics.median, statistics.mean, max):
-        precision = summary(each.precision_at_recall_40 for each in parts)
-        area = summary(each.pr_auc for each in parts)
-        cells.append(("", "", f"{precision:.3f}", f"{area:.3f}", f"({summary.__name__})"))
-    return table(("stores", "always silent", "precision at recall 0.4", "PR-AUC", noun), cells)
+def _plot_curve(axes: Axes, score: Score, colour: str) -> Line2D:
+    has_one_threshold = len(set(score.curve)) <= 2  # as a rule has
+    if has_one_threshold:
+        (line,) = axes.plot(score.recall, score.precision, "o", color=colour)
+    else:
+        (line,) = axes.plot(RECALLS, score.curve, color=colour)
+    return line

@@ -1,4 +1,7 @@
-"""How to get, build and run each package of the corpus. docs/models/store-dataset.md describes the files."""
+"""How to get, build and run each package of the corpus. docs/models/store-dataset.md describes the files.
+
+Saved work is found by the `repr` of a Recipe and its Programs. Renaming either, or a field, has all of it done again.
+"""
 
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -14,10 +17,10 @@ FOLDER = Path(__file__).parent / "packages"
 class Program:
     name: str = ""
     sources: Sequence[str] = ()
-    each: Sequence[str] = ()
+    each: Sequence[str] = ()  # patterns; each file that matches makes a program, together with `sources`
     flags: Sequence[str] = ()
-    runs: Sequence[str] = ("{}",)
-    cortex_m: Sequence[str] = ()
+    runs: Sequence[str] = ("{}",)  # shell commands, in which {} is the program
+    cortex_m: Sequence[str] = ()  # its arguments, for each run in the emulator
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,23 @@ class Recipe:
 
     def own_files(self) -> dict[str, bytes]:
         """The recipe and the files that it brings, by their places in its folder."""
-        paths = (self.folder / f"{self.name}.toml", *(self.folder / self.name).rglob("*"))
-        return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+        paths = [self.folder / f"{self.name}.toml"]
+        paths += (self.folder / self.name).rglob("*")
+        contents = {}
+        for path in paths:
+            if path.is_file():
+                contents[path.relative_to(self.folder).as_posix()] = path.read_bytes()
+        return contents
 
     def files(self, patterns: Iterable[str], root: Path, without: Iterable[str] = ()) -> list[str]:
         """The files that these patterns name: relative to `root`, or absolute if they are ours."""
-        excluded = {each for pattern in (*self.exclude, *without) for each in _matches(pattern, root)}
-        found = (each for pattern in patterns for each in _matches(pattern, root) or [pattern])
-        return [each for each in dict.fromkeys(found) if each not in excluded]
+        excluded = set()
+        for pattern in (*self.exclude, *without):
+            excluded.update(_matches(pattern, root))
+        found = []
+        for pattern in patterns:
+            found += _matches(pattern, root) or [pattern]  # so that the compiler names a missing file
+        return [file for file in dict.fromkeys(found) if file not in excluded]
 
     def every_program(self, root: Path) -> list[Program]:
         """Each with a name, and with files in place of patterns."""
@@ -54,25 +66,27 @@ class Recipe:
         for program in self.programs:
             shared = self.files(program.sources, root)
             for main in self.files(program.each, root):
-                name = Path(main).stem if Path(main).is_absolute() else Path(main).with_suffix("").as_posix()
-                programs.append(replace(program, name=name, sources=[main, *shared], each=()))
+                programs.append(replace(program, name=_program_name(main), sources=[main, *shared], each=()))
             if shared and not program.each:
-                programs.append(replace(program, name=program.name or Path(shared[0]).stem, sources=shared))
+                name = program.name or Path(shared[0]).stem
+                programs.append(replace(program, name=name, sources=shared))
         return programs
 
 
 def load_recipes(names: Sequence[str] = (), folder: Path = FOLDER) -> list[Recipe]:
     """These packages' recipes, or all."""
     known = sorted(path.name.removesuffix(".toml") for path in folder.glob("*.toml"))
-    if unknown := [name for name in names if name not in known]:
-        raise FirmsightError(f"there is no package '{unknown[0]}'. Choose from: {', '.join(known) or 'none'}.")
-    return [_load(folder.absolute(), name) for name in dict.fromkeys(names or known)]
+    for name in names:
+        if name not in known:
+            raise FirmsightError(f"there is no package '{name}'. Choose from: {', '.join(known) or 'none'}.")
+    return [_load_recipe(folder.absolute(), name) for name in dict.fromkeys(names or known)]
 
 
-def _load(folder: Path, name: str) -> Recipe:
+def _load_recipe(folder: Path, name: str) -> Recipe:
     path = folder / f"{name}.toml"
     try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig").replace("{here}", (folder / name).as_posix()))
+        text = path.read_text(encoding="utf-8-sig")
+        fields = tomllib.loads(text.replace("{here}", (folder / name).as_posix()))
         programs = [Program(**program) for program in fields.pop("program", ())]
         return Recipe(name=name, programs=programs, folder=folder, **fields)
     except (ValueError, TypeError) as error:
@@ -83,3 +97,10 @@ def _matches(pattern: str, root: Path) -> list[str]:
     if Path(pattern).is_absolute():
         return [pattern]
     return sorted(path.relative_to(root).as_posix() for path in root.glob(pattern))
+
+
+def _program_name(main_source: str) -> str:
+    path = Path(main_source)
+    if path.is_absolute():
+        return path.stem
+    return path.with_suffix("").as_posix()

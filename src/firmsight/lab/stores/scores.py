@@ -9,11 +9,18 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 from firmsight.stores.prediction import EVEN_ODDS
 
 Matrix = NDArray[np.float32]  # a row of features for each store
-Labels = NDArray[np.bool_]
+Labels = NDArray[np.bool_]  # whether each store is always silent
+Mask = NDArray[np.bool_]  # chooses stores
 Values = NDArray[np.float64]
 
-_RECALLS = np.arange(1, 101) / 100
-_BINS = 10
+# The columns of a model's predictions.
+PROBABILITY = 0  # of being always silent
+SILENT_SHARE = 1
+
+RECALLS = np.arange(1, 101) / 100  # at which a curve gives the precision
+
+_ROUNDING_SLACK = 1e-12
+_CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -24,36 +31,58 @@ class Score:
     precision_at_recall_40: float
     precision_at_recall_50: float
     pr_auc: float
-    curve: list[float]  # the precision at a recall of 0.01, 0.02 and so on
+    curve: list[float]  # the precision at each of RECALLS
 
 
 def score(model: str, labels: Labels, probabilities: Values) -> Score:
-    precisions, recalls, _ = precision_recall_curve(labels, probabilities)
-    # With no interpolation: the precision at the highest threshold that reaches each recall.
-    curve = precisions[::-1][np.searchsorted(recalls[::-1], _RECALLS - 1e-12)].round(4).tolist()
+    curve = _precision_curve(labels, probabilities)
+    precision_at_percent = dict(enumerate(curve, 1))
     precision, recall = precision_and_recall(labels, probabilities >= EVEN_ODDS)
-    area = float(average_precision_score(labels, probabilities))
-    return Score(model, precision, recall, curve[39], curve[49], area, curve)
+    return Score(
+        model=model,
+        precision=precision,
+        recall=recall,
+        precision_at_recall_40=precision_at_percent[40],
+        precision_at_recall_50=precision_at_percent[50],
+        pr_auc=float(average_precision_score(labels, probabilities)),
+        curve=curve,
+    )
 
 
-def precision_and_recall(labels: Labels, flagged: Labels) -> tuple[float, float]:
-    right = int((labels & flagged).sum())
-    return right / max(int(flagged.sum()), 1), right / max(int(labels.sum()), 1)
+def _precision_curve(labels: Labels, probabilities: Values) -> list[float]:
+    """With no interpolation: the precision at the highest threshold that reaches each recall."""
+    precisions, recalls, _ = precision_recall_curve(labels, probabilities)  # by falling recall
+    places = np.searchsorted(recalls[::-1], RECALLS - _ROUNDING_SLACK)
+    curve: list[float] = precisions[::-1][places].round(4).tolist()
+    return curve
+
+
+def precision_and_recall(labels: Labels, flagged: Mask) -> tuple[float, float]:
+    true_positives = int((labels & flagged).sum())
+    precision = true_positives / max(int(flagged.sum()), 1)
+    recall = true_positives / max(int(labels.sum()), 1)
+    return precision, recall
 
 
 def conflicting_share(features: Matrix, labels: Labels) -> float:
     """Of the stores, those that have the very same features as a store with the other label."""
     _, groups = np.unique(np.packbits(features > 0, axis=1), axis=0, return_inverse=True)
-    silent, total = np.bincount(groups, labels), np.bincount(groups)
-    return float(total[(silent > 0) & (silent < total)].sum() / len(labels))
+    sizes = np.bincount(groups)
+    silent = np.bincount(groups, weights=labels)
+    is_mixed = (silent > 0) & (silent < sizes)
+    return float(sizes[is_mixed].sum() / len(labels))
 
 
 def calibration_error(truths: Values, predictions: Values) -> float:
     """The mean gap between what was predicted and what came true, over ten bins of equal width."""
-    bins = np.minimum((predictions * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, truths - predictions)).sum() / len(truths))
+    bins = np.minimum((predictions * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+    gaps = np.bincount(bins, weights=truths - predictions)
+    return float(np.abs(gaps).sum() / len(truths))
 
 
 def evenly_spread(predictions: Values, count: int) -> NDArray[np.intp]:
     """The row in the middle of each of `count` equal slices, from the lowest prediction to the highest."""
-    return np.argsort(predictions, kind="stable").take(np.arange(1, 2 * count, 2) * len(predictions) // (2 * count))
+    order = np.argsort(predictions, kind="stable")
+    odd_numbers = np.arange(1, 2 * count, 2)
+    middles = odd_numbers * len(predictions) // (2 * count)
+    return order.take(middles)

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from firmsight.files import write_file
 from firmsight.report.plain import for_spreadsheet
 
-PAGE_FILE = "index.html"
-
+_PAGE_FILE = "index.html"
 _ROWS_SHOWN = 12
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 74em; margin: 2em auto; padding: 0 1em; }
@@ -41,24 +40,36 @@ class Page:
         self._html += [f"<p>{escape(each)}</p>" for each in paragraphs]
 
     def table(self, name: str, frame: pd.DataFrame, shown: int = _ROWS_SHOWN) -> None:
-        self._files[f"{name}.csv"] = frame.map(for_spreadsheet).to_csv(index=False, float_format="%.6g").encode()
-        top = frame.head(shown).map(_cell, na_action="ignore")
-        more = f"The first {shown} of {len(frame):,} rows in " if len(frame) > shown else ""
-        self._html += [top.to_html(index=False, na_rep=""), f"<small>{more}{name}.csv</small>"]
+        """The page shows its first rows, and the CSV file has all."""
+        csv = frame.map(for_spreadsheet).to_csv(index=False, float_format="%.6g")
+        self._files[f"{name}.csv"] = csv.encode()
+        first_rows = frame.head(shown).map(_cell_text, na_action="ignore")
+        caption = f"{name}.csv"
+        if len(frame) > shown:
+            caption = f"The first {shown} of {len(frame):,} rows in {caption}"
+        self._html.append(first_rows.to_html(index=False, na_rep=""))
+        self._html.append(f"<small>{caption}</small>")
 
     def figure(self, name: str, figure: Figure, description: str) -> None:
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=100)
-        self._files[f"{name}.png"] = picture.getvalue()
-        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=100)
+        picture = buffer.getvalue()
+        self._files[f"{name}.png"] = picture
+        source = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
         self._html.append(f'<div><img src="{source}" alt="{escape(description)}"></div>')
 
     def write(self, folder: Path) -> Path:
+        """Returns the path of the HTML file."""
         for name, content in self._files.items():
             write_file(folder / name, content)
-        write_file(folder / PAGE_FILE, "\n".join([*self._html, "</html>\n"]).encode(errors="replace"))
-        return folder / PAGE_FILE
+        html = "\n".join([*self._html, "</html>\n"])
+        write_file(folder / _PAGE_FILE, html.encode(errors="replace"))
+        return folder / _PAGE_FILE
 
 
-def _cell(value: object) -> str:
-    return str(round(value, 3)) if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return str(round(value, 3))
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return str(value)

@@ -21,90 +21,128 @@ from firmsight.lab.timing.executions import Executions
 from firmsight.timing.model import BlockSequence
 from firmsight.toolchain.compilers import run
 
+# Their names on the page.
+COUNTING = "instruction count"
+MLP = "MLP"
 MCA = "llvm-mca"
-_MCA_TRIPS = 10
-_NOT_FOR_MCA = (Kind.IF_THEN, Kind.UNKNOWN, Kind.HINT, Kind.SYSTEM, Kind.FLOAT_COMPARE)  # LLVM 14 cannot time VCMP
+
+_MCA_ITERATIONS = 10
+_MCA_OPTIONS = (
+    "-mtriple=thumbv7em",
+    "-mcpu=cortex-m7",
+    f"-iterations={_MCA_ITERATIONS}",
+    "-all-views=false",
+    "-summary-view",
+)
 _MCA_CYCLES = re.compile(r"^Total Cycles:\s+(\d+)", re.MULTILINE)
+_NOT_FOR_MCA = (Kind.IF_THEN, Kind.UNKNOWN, Kind.HINT, Kind.SYSTEM, Kind.FLOAT_COMPARE)  # LLVM 14 cannot time VCMP
 
 
 class Baseline(ABC):
-    """A PassageTimer."""
+    """A SequenceTimer that ignores the context."""
 
     @abstractmethod
     def cycles(self, blocks: Sequence[Block]) -> list[float]: ...
 
-    def estimate(self, passages: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
-        blocks = list(dict.fromkeys(block for each in passages for block in each.body))
-        cycles = dict(zip(blocks, self.cycles(blocks), strict=True))
-        return [sum(cycles[block] for block in each.body) for each in passages]
+    def estimate(self, sequences: Sequence[BlockSequence], rounded: bool = True) -> list[float]:
+        blocks = [block for sequence in sequences for block in sequence.body]
+        distinct = list(dict.fromkeys(blocks))
+        cycles = dict(zip(distinct, self.cycles(distinct), strict=True))
+        return [sum(cycles[block] for block in sequence.body) for sequence in sequences]
 
     def warnings(self, board: Board, blocks: Iterable[Block]) -> list[str]:
         return []
 
 
-class Counting(Baseline):
+class InstructionCount(Baseline):
     def cycles(self, blocks: Sequence[Block]) -> list[float]:
-        return [len(each.instructions) for each in blocks]
+        return _lengths(blocks)
 
 
 class Mlp(Baseline):
     """The paper's MLPr, on the proportions of each operation and each addressing mode."""
 
     def __init__(self, training: Sequence[Executions], seed: int) -> None:
-        blocks = [program.table[number] for program in training for number in program.path[program.ends]]
-        rates = np.concatenate([each.cycles for each in training]) / Counting().cycles(blocks)
-        self._columns = DictVectorizer(sparse=False)
+        blocks = []
+        for program in training:
+            blocks += [program.table[number] for number in program.path[program.ends]]
+        cycles = np.concatenate([program.cycles for program in training])
+        cycles_per_instruction = cycles / _lengths(blocks)
+        self._vectoriser = DictVectorizer(sparse=False)
+        features = self._vectoriser.fit_transform([_proportions(block) for block in blocks])
         self._network = MLPRegressor(hidden_layer_sizes=(256, 256), learning_rate_init=0.001, random_state=seed)
         with warnings.catch_warnings(action="ignore"):  # that it ran all its epochs
-            self._network.fit(self._columns.fit_transform(list(map(_proportions, blocks))), rates)
+            self._network.fit(features, cycles_per_instruction)
 
     def cycles(self, blocks: Sequence[Block]) -> list[float]:
-        rates = self._network.predict(self._columns.transform(list(map(_proportions, blocks))))
-        return list(rates * Counting().cycles(blocks))
+        features = self._vectoriser.transform([_proportions(block) for block in blocks])
+        cycles_per_instruction = self._network.predict(features)
+        return list(cycles_per_instruction * _lengths(blocks))
+
+
+def _lengths(blocks: Sequence[Block]) -> list[float]:
+    return [len(block.instructions) for block in blocks]
+
+
+def _proportions(block: Block) -> dict[str, float]:
+    operations = Counter[str]()
+    modes = Counter[str]()
+    for instruction in block.instructions:
+        operations[instruction.operation] += 1
+        modes.update(_addressing_mode(operand) for operand in instruction.operands)
+    return _shares(operations) | _shares(modes)
+
+
+def _shares(counts: Counter[str]) -> dict[str, float]:
+    return {name: count / counts.total() for name, count in counts.items()}
+
+
+def _addressing_mode(operand: object) -> str:
+    """The MLP's columns are sorted by these names, so another name gives its weights another start."""
+    if not isinstance(operand, Address):
+        return type(operand).__name__
+    mode = "indirect"
+    if operand.index:
+        mode += " indexed"
+    if operand.offset:
+        mode += " offset"
+    if operand.writeback:
+        mode += "!"
+    return mode
 
 
 class Mca(Baseline):
     """LLVM's model of the M7, on each block in an endless loop."""
 
     def cycles(self, blocks: Sequence[Block]) -> list[float]:
-        regions = ("\n".join(["# LLVM-MCA-BEGIN", *_for_mca(each), "# LLVM-MCA-END\n"]) for each in blocks)
+        lines = []
+        for block in blocks:
+            lines.append("# LLVM-MCA-BEGIN\n")
+            lines += [f"{_text_for_mca(instruction)}\n" for instruction in block.instructions]
+            lines.append("# LLVM-MCA-END\n")
         with tempfile.TemporaryDirectory(prefix="firmsight-") as folder:
-            (source := Path(folder) / "blocks.s").write_text("".join(regions), encoding="utf-8")
-            options = ["-mtriple=thumbv7em", "-mcpu=cortex-m7", f"-iterations={_MCA_TRIPS}", "-all-views=false"]
-            totals = _MCA_CYCLES.findall(run([MCA, *options, "-summary-view", source], f"running {MCA}"))
+            source = Path(folder) / "blocks.s"
+            source.write_text("".join(lines), encoding="utf-8")
+            output = run([MCA, *_MCA_OPTIONS, source], f"running {MCA}")
+        totals = _MCA_CYCLES.findall(output)
         if len(totals) != len(blocks):
             raise FirmsightError(f"{MCA} timed {len(totals):,} of {len(blocks):,} blocks.")
-        return [int(total) / _MCA_TRIPS for total in totals]
+        return [int(total) / _MCA_ITERATIONS for total in totals]
 
 
 def has_mca() -> bool:
     return shutil.which(MCA) is not None
 
 
-def _proportions(block: Block) -> dict[str, float]:
-    operations = Counter(each.operation for each in block.instructions)
-    modes = Counter(_mode(operand) for each in block.instructions for operand in each.operands)
-    return {name: count / counts.total() for counts in (operations, modes) for name, count in counts.items()}
-
-
-def _mode(operand: object) -> str:
-    if isinstance(operand, Address):
-        return (
-            "indirect" + " indexed" * bool(operand.index) + " offset" * bool(operand.offset) + "!" * operand.writeback
-        )
-    return type(operand).__name__
-
-
-def _for_mca(block: Block) -> list[str]:
+def _text_for_mca(instruction: Instruction) -> str:
     """A block may end inside an IT, which an assembler refuses. So an IT becomes a NOP, and conditions go."""
-    return [_unconditional(each) for each in block.instructions]
-
-
-def _unconditional(instruction: Instruction) -> str:
     if instruction.kind in _NOT_FOR_MCA or instruction.flow is Flow.TRAP:
         return "nop"
-    if instruction.flow is Flow.CALL or any(isinstance(each, Target) for each in instruction.operands):
-        return "b ." if instruction.flow is not Flow.NEXT else "nop"  # it would charge a call 100 cycles
-    name, _, operands = instruction.text.partition(" ")
-    stem, dot, suffix = name.partition(".")
+    has_target = any(isinstance(operand, Target) for operand in instruction.operands)
+    if has_target and instruction.flow is Flow.NEXT:
+        return "nop"
+    if has_target or instruction.flow is Flow.CALL:
+        return "b ."  # it would charge a call 100 cycles
+    mnemonic, _, operands = instruction.text.partition(" ")
+    stem, dot, suffix = mnemonic.partition(".")
     return f"{stem.removesuffix(instruction.condition)}{dot}{suffix} {operands}"

@@ -17,11 +17,10 @@ from firmsight.lab.fingerprint import fingerprint
 from firmsight.lab.generator.mix import LIKE_REAL, parse_mix
 from firmsight.lab.progress import Report
 from firmsight.lab.studies.catreen import plan
-from firmsight.lab.studies.catreen.baselines import MCA, Baseline, Counting, Mca, Mlp, has_mca
-from firmsight.lab.studies.catreen.plan import CATREEN, TUNED, UNTUNED, Scale
-from firmsight.lab.studies.catreen.samples import draw, score_timer
-from firmsight.lab.studies.catreen.trials import Trials
-from firmsight.lab.studies.catreen.whole_runs import WholeRun, whole_runs
+from firmsight.lab.studies.catreen.baselines import COUNTING, MCA, MLP, Baseline, InstructionCount, Mca, Mlp, has_mca
+from firmsight.lab.studies.catreen.networks import SavedNetworks, WholeRun, whole_runs
+from firmsight.lab.studies.catreen.plan import CATREEN, TUNED, UNTUNED, Hyperparameters, Scale, Trial
+from firmsight.lab.studies.catreen.sequences import block_sequences, draw_sequences, score_timer
 from firmsight.lab.timing.dataset import Recipe, TimingDataset, load_dataset, save_dataset
 from firmsight.lab.timing.evaluation import coverage_of, in_run_errors
 from firmsight.lab.timing.executions import Executions, executions_of, sequences_in
@@ -33,21 +32,22 @@ from firmsight.timing.model import SequenceTimer
 from firmsight.timing.selection import PIPELINE, sequence_timer
 from firmsight.toolchain.compilers import BUNDLED, GCC
 
-MLP, COUNTING, STATIC_PIPELINE = "MLP", "instruction count", "blocks --model pipeline"
+STATIC_PIPELINE = "blocks --model pipeline"
 
-_TIMED_ALONE = 100
+_FIRST_SEED = 0
+_MOST_TIMED_ALONE = 100  # sequences
 
 
 @dataclass(frozen=True)
 class Study:
     scale: Scale
-    contexts: pd.DataFrame
-    grid: pd.DataFrame
-    best: dict[str, plan.Choice]
-    blocks: pd.DataFrame
-    runs: pd.DataFrame  # the signed error of each model on each program
-    inference: pd.DataFrame
-    mixes: pd.DataFrame
+    contexts: pd.DataFrame  # table I
+    grid: pd.DataFrame  # table II
+    best: dict[str, Hyperparameters]  # of that, for each network
+    blocks: pd.DataFrame  # table III, with a row for each seed
+    runs: pd.DataFrame  # table IV: the signed error of each model on each program
+    inference: pd.DataFrame  # table V
+    mixes: pd.DataFrame  # figure 3
     ablation: pd.DataFrame
 
 
@@ -56,46 +56,47 @@ def study_catreen(scale: Scale, real: Sequence[RealProgram], folder: Path, pool:
     board = load_board(None)
     report("Labelling programs")
     datasets = _datasets(scale, real, board, folder, pool)
-    drawn = draw(datasets[plan.PLAIN], scale.sequences)
-    one, two, steps = plan.table_one(scale), plan.table_two(scale), plan.ablation(scale)
-    trials = Trials(folder, datasets, drawn, board)
-    trials.run([*steps.values(), *one.values(), *two.values()], pool, report)
-    grid = {key: trials.scores(each, "validation")["mape"] for key, each in two.items()}
-    best = dict(sorted(grid, key=grid.__getitem__, reverse=True))  # of a model's choices, the last stays
-    three = plan.table_three(scale, best)
-    trials.run(three.values(), pool, report)
+    drawn = draw_sequences(datasets[plan.PLAIN], scale.sequences)
+
+    networks = SavedNetworks(folder, datasets, drawn, board)
+    ablation = plan.ablation(scale)
+    table_one = plan.table_one(scale)
+    table_two = plan.table_two(scale)
+    networks.train([*ablation.values(), *table_one.values(), *table_two.values()], pool, report)
+    grid = {key: networks.scores(trial, "validation").mape for key, trial in table_two.items()}
+    best = _best_hyperparameters(grid)
+    table_three = plan.table_three(scale, best)
+    networks.train(table_three.values(), pool, report)
 
     report("Scoring the baselines")
-    mlps = [Mlp(drawn["train"], seed) for seed in range(scale.seeds)]
-    baselines: dict[str, Baseline] = {MLP: mlps[0], COUNTING: Counting(), **({MCA: Mca()} if has_mca() else {})}
-    folders = {name: trials.folder_of(three[name, 0]) for name in (CATREEN, TUNED, UNTUNED)}
-    folders |= {name: trials.folder_of(trial) for name, trial in steps.items()}
-    timers = {name: sequence_timer(each, board) for name, each in folders.items()}
-    unlearned = {**baselines, STATIC_PIPELINE: sequence_timer(PIPELINE, board)}
-    scored = [(MLP, each) for each in mlps[1:]] + list(unlearned.items())
-    blocks = [{"model": name, **asdict(score_timer(timer, drawn["test"]))} for name, timer in scored]
-    blocks += [{"model": name, **trials.scores(trial, "test")} for (name, _), trial in three.items()]
+    first_mlp, *other_mlps = [Mlp(drawn["train"], seed) for seed in range(scale.seeds)]
+    baselines: dict[str, Baseline] = {MLP: first_mlp, COUNTING: InstructionCount()}
+    if has_mca():
+        baselines[MCA] = Mca()
+    compared = {name: table_three[name, _FIRST_SEED] for name in (CATREEN, TUNED, UNTUNED)} | ablation
+    folders = {name: networks.folder_of(trial) for name, trial in compared.items()}
+    timers = {name: sequence_timer(network, board) for name, network in folders.items()}
+    pipeline = sequence_timer(PIPELINE, board)
+    others = {**baselines, STATIC_PIPELINE: pipeline}
+    blocks = _blocks_table(other_mlps, others, networks, table_three)
 
     report("Running the real programs")
-    tested = [each for each in real if each.split == "test"]
-    runs = zip(tested, whole_runs(tested, folders, board, folder, pool), strict=True)
+    test_programs = [program for program in real if program.split == "test"]
+    runs = whole_runs(test_programs, folders, board, folder, pool)
+
     report("Scoring the steps to the best model")
-    timed = {**unlearned, **{name: timers[name] for name in (TUNED, CATREEN)}, LEARNED: timers[plan.ABLATION[-1]]}
+    timed = others | {TUNED: timers[TUNED], CATREEN: timers[CATREEN], LEARNED: timers[plan.ABLATION[-1]]}
+    steps = {name: timers[name] for name in ablation} | {STATIC_PIPELINE: pipeline}
     return Study(
         scale=scale,
-        contexts=pd.DataFrame({"context": key, **trials.scores(each, "test")} for key, each in one.items()),
-        grid=pd.DataFrame(
-            [(model, *choice, mape) for (model, choice), mape in grid.items()],
-            columns=["model", "loss", "optimiser", "rate", "mape"],
-        ),
+        contexts=_contexts_table(networks, table_one),
+        grid=_grid_table(grid),
         best=best,
-        blocks=pd.DataFrame(blocks),
-        runs=pd.DataFrame(_run_errors(program, run, baselines) for program, run in runs),
-        inference=pd.DataFrame({"model": name, **_milliseconds(each, drawn["test"])} for name, each in timed.items()),
-        mixes=_mixes(datasets),
-        ablation=_ablation(
-            {name: timers[name] for name in steps} | {STATIC_PIPELINE: unlearned[STATIC_PIPELINE]}, datasets
-        ),
+        blocks=blocks,
+        runs=_runs_table(test_programs, runs, baselines),
+        inference=_inference_table(timed, drawn["test"]),
+        mixes=_mixes_table(datasets),
+        ablation=_ablation_table(steps, datasets),
     )
 
 
@@ -103,56 +104,116 @@ def _datasets(
     scale: Scale, real: Sequence[RealProgram], board: Board, folder: Path, pool: Executor
 ) -> dict[str, TimingDataset]:
     def labelled(mix: list[str], programs: Sequence[RealProgram]) -> TimingDataset:
-        recipe = Recipe(board.name, scale.programs, 0, CONTEXT_BLOCKS, parse_mix(mix))
-        path = folder / f"{fingerprint(recipe, [(each.title, each.split, each.image) for each in programs])}.parquet"
+        recipe = Recipe(board=board.name, programs=scale.programs, seed=0, context=CONTEXT_BLOCKS, mix=parse_mix(mix))
+        identities = [(program.title, program.split, program.image) for program in programs]
+        path = folder / f"{fingerprint(recipe, identities)}.parquet"
         if not path.exists():
             rows = list(label_programs(recipe, board, (GCC, BUNDLED), programs, pool))
             save_dataset(TimingDataset(recipe, rows), path)
         return load_dataset(path)
 
-    with_real = labelled([LIKE_REAL], real)
-    generated = replace(with_real, programs=[each for each in with_real.programs if not each.package])
-    return {plan.PLAIN: labelled([], []), plan.LIKE_REAL: generated, plan.WITH_REAL: with_real}
-
-
-def _run_errors(program: RealProgram, run: WholeRun, baselines: dict[str, Baseline]) -> dict[str, object]:
-    blocks = lay_out(run.blocks)
-    totals = run.predicted | {name: np.dot(each.cycles(blocks), run.executions) for name, each in baselines.items()}
-    errors = {name: cycles / run.cycles - 1 for name, cycles in totals.items()}
-    return {"program": program.title, "cycles": round(run.cycles), **errors}
-
-
-def _milliseconds(timer: SequenceTimer, programs: list[Executions]) -> dict[str, float]:
-    """For a sequence. Each half is new to the timer, which remembers blocks."""
-    passages = [passage for each in programs for passage in each.passages()]
-    alone, together = passages[: len(passages) // 2][:_TIMED_ALONE], passages[len(passages) // 2 :]
-    timer.estimate(alone[:1])
-    start = time.perf_counter()
-    for each in alone:
-        timer.estimate([each])
-    middle = time.perf_counter()
-    timer.estimate(together)
+    with_real = labelled(mix=[LIKE_REAL], programs=real)
+    generated = [program for program in with_real.programs if not program.package]
     return {
-        "alone": 1e3 * (middle - start) / len(alone),
-        "batched": 1e3 * (time.perf_counter() - middle) / len(together),
+        plan.PLAIN: labelled(mix=[], programs=[]),
+        plan.LIKE_REAL: replace(with_real, programs=generated),
+        plan.WITH_REAL: with_real,
     }
 
 
-def _mixes(datasets: dict[str, TimingDataset]) -> pd.DataFrame:
-    origins = {
+def _best_hyperparameters(errors: dict[tuple[str, Hyperparameters], float]) -> dict[str, Hyperparameters]:
+    """For each network. Of rows that tie, the last."""
+    best: dict[str, Hyperparameters] = {}
+    for (network, hyperparameters), error in errors.items():
+        if network not in best or error <= errors[network, best[network]]:
+            best[network] = hyperparameters
+    return best
+
+
+def _contexts_table(networks: SavedNetworks, trials: dict[int, Trial]) -> pd.DataFrame:
+    rows = []
+    for context, trial in trials.items():
+        rows.append({"context": context, **asdict(networks.scores(trial, "test"))})
+    return pd.DataFrame(rows)
+
+
+def _grid_table(errors: dict[tuple[str, Hyperparameters], float]) -> pd.DataFrame:
+    rows = []
+    for (network, hyperparameters), error in errors.items():
+        rows.append({"model": network, **hyperparameters._asdict(), "mape": error})
+    return pd.DataFrame(rows)
+
+
+def _blocks_table(
+    other_mlps: list[Mlp],
+    timers: dict[str, SequenceTimer],
+    networks: SavedNetworks,
+    trials: dict[tuple[str, int], Trial],
+) -> pd.DataFrame:
+    """`timers` has the MLP of the first seed."""
+    programs = networks.drawn["test"]
+    sequences = block_sequences(programs)
+    cycles = np.concatenate([program.cycles for program in programs])
+    scores = [(MLP, score_timer(mlp, sequences, cycles)) for mlp in other_mlps]
+    scores += [(name, score_timer(timer, sequences, cycles)) for name, timer in timers.items()]
+    scores += [(name, networks.scores(trial, "test")) for (name, _), trial in trials.items()]
+    return pd.DataFrame({"model": name, **asdict(each)} for name, each in scores)
+
+
+def _runs_table(programs: list[RealProgram], runs: list[WholeRun], baselines: dict[str, Baseline]) -> pd.DataFrame:
+    rows = []
+    for program, run in zip(programs, runs, strict=True):
+        blocks = lay_out(run.blocks)
+        predicted = dict(run.predicted)
+        for name, baseline in baselines.items():
+            predicted[name] = np.dot(baseline.cycles(blocks), run.executions)
+        errors = {name: cycles / run.cycles - 1 for name, cycles in predicted.items()}
+        rows.append({"program": program.title, "cycles": round(run.cycles), **errors})
+    return pd.DataFrame(rows)
+
+
+def _inference_table(timers: dict[str, SequenceTimer], programs: list[Executions]) -> pd.DataFrame:
+    """Milliseconds for a sequence. Each half of them is new to the timer, which remembers blocks."""
+    sequences = block_sequences(programs)
+    half = len(sequences) // 2
+    alone = sequences[: min(half, _MOST_TIMED_ALONE)]
+    batch = sequences[half:]
+    rows = []
+    for name, timer in timers.items():
+        timer.estimate(alone[:1])  # to warm it up
+        start = time.perf_counter()
+        for sequence in alone:
+            timer.estimate([sequence])
+        middle = time.perf_counter()
+        timer.estimate(batch)
+        end = time.perf_counter()
+        rows.append((name, 1e3 * (middle - start) / len(alone), 1e3 * (end - middle) / len(batch)))
+    return pd.DataFrame(rows, columns=["model", "alone", "batched"])
+
+
+def _mixes_table(datasets: dict[str, TimingDataset]) -> pd.DataFrame:
+    programs_by_kind = {
         "generated": datasets[plan.PLAIN].programs,
         f"generated, {LIKE_REAL}": datasets[plan.LIKE_REAL].programs,
-        "real": [each for each in datasets[plan.WITH_REAL].programs if each.package],
+        "real": [program for program in datasets[plan.WITH_REAL].programs if program.package],
     }
-    shares = ((name, each) for name, programs in origins.items() for each in programs if each.blocks)
-    return pd.DataFrame({"code": name, "program": each.name, **class_shares(each)} for name, each in shares)
+    rows = []
+    for kind, programs in programs_by_kind.items():
+        for program in programs:
+            if program.blocks:
+                rows.append({"code": kind, "program": program.name, **class_shares(program)})
+    return pd.DataFrame(rows)
 
 
-def _ablation(timers: dict[str, SequenceTimer], datasets: dict[str, TimingDataset]) -> pd.DataFrame:
+def _ablation_table(timers: dict[str, SequenceTimer], datasets: dict[str, TimingDataset]) -> pd.DataFrame:
     """Every model meets the same executions, which none of them trained on."""
-    seen = sequences_in([program for each in datasets.values() for program in each.split("train")])
-    real = list(executions_of([each for each in datasets[plan.WITH_REAL].split("test") if each.package], seen))
-    generated = list(executions_of(datasets[plan.PLAIN].split("test"), seen))
+    training_programs = []
+    for dataset in datasets.values():
+        training_programs += dataset.split("train")
+    in_training = sequences_in(training_programs)
+    real_programs = [program for program in datasets[plan.WITH_REAL].split("test") if program.package]
+    real = list(executions_of(real_programs, in_training))
+    generated = list(executions_of(datasets[plan.PLAIN].split("test"), in_training))
     return pd.DataFrame(
         {
             "model": name,
