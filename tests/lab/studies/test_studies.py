@@ -1,5 +1,6 @@
 """lab explain and lab reproduce."""
 
+import io
 import re
 
 import numpy as np
@@ -9,12 +10,14 @@ from conftest import DATA, cli, need
 need("lightgbm", "pandas", "sklearn", "torch", "matplotlib", "shap")
 
 import pandas as pd
+import shap
 from store_samples import planted
 
 from firmsight import FirmsightError, predict_stores
 from firmsight.cli.lab_studies import evaluate_savings, explain_stores, explain_timing, reproduce_silent_stores
 from firmsight.lab.stores import paper_models
 from firmsight.lab.stores.rules import AnchorSearch
+from firmsight.lab.studies.beeswarm import beeswarms
 from firmsight.lab.studies.page import Page
 
 
@@ -70,6 +73,17 @@ def test_a_users_text_stays_text_on_a_page_and_in_its_tables(tmp_path):
     page.table("t", pd.DataFrame({"<i>": ["=1+1", "<i>"]}))
     assert "<i>" not in page.write(tmp_path).read_text()
     assert "\n=" not in (tmp_path / "t.csv").read_text()
+
+
+def test_a_beeswarm_is_the_same_each_time():
+    values = np.random.default_rng(0).normal(size=(200, 2))
+    explanations = {"model": shap.Explanation(values, data=values, feature_names=["a", "b"])}
+    pictures = set()
+    for _ in range(2):
+        picture = io.BytesIO()
+        beeswarms(explanations, "cycles").savefig(picture, format="png")
+        pictures.add(picture.getvalue())
+    assert len(pictures) == 1
 
 
 def test_anchors_are_seeded_and_their_figures_come_from_other_rows():

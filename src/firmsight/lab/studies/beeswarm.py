@@ -1,8 +1,10 @@
 """The shap library's beeswarm plot. It is apart from page.py, since not every study needs that library."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
+import numpy as np
 import shap
 from matplotlib.figure import Figure
 
@@ -10,6 +12,18 @@ _FEATURES_SHOWN = 10
 _MOST_COLUMNS = 2
 
 
+@contextmanager
+def _fixed_jitter() -> Iterator[None]:
+    """shap spreads the points with NumPy's global generator, and takes no seed."""
+    state = np.random.get_state()
+    np.random.seed(0)
+    try:
+        yield
+    finally:
+        np.random.set_state(state)
+
+
+@_fixed_jitter()
 def beeswarms(explanations: Mapping[str, shap.Explanation], unit: str) -> Figure:
     """A plot for each model, under its name."""
     columns = min(_MOST_COLUMNS, len(explanations))
