@@ -14,7 +14,7 @@ from pathlib import Path
 from whole_firmware import link
 from workloads import NAMES, best_seconds, rounds_for, time_command
 
-from firmsight.report.plain import table
+from firmsight.report.formatting import table
 
 HERE = Path(__file__).parent
 BOARDS = ("cortex-m0plus", "stm32f407", "cortex-m7")

@@ -91,7 +91,7 @@ def main():
     from firmsight.lab.stores.samples import AS_RUN, load_samples
 
     samples = load_samples(None)
-    rows = samples.ways == samples.ways[0]
+    rows = samples.in_main_configuration
     labels = samples.labels(AS_RUN)[rows]
     papers = samples.columns(samples.paper_codes)[rows]
     some = np.random.default_rng(0).choice(len(labels), ROWS, replace=False)

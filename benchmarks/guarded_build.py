@@ -11,8 +11,8 @@ from store_analysis import CORPUS
 from firmsight.analysis.stores.predicted import collection_paused
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.recipes import load_recipes
-from firmsight.stores.driver import drive
-from firmsight.stores.verify.memories import write_cost_of
+from firmsight.stores.compiler_wrapper import wrap_compiler
+from firmsight.stores.verify.costs import write_cost_of
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.verifier import Verifier
 from firmsight.toolchain.clang import target_of
@@ -35,7 +35,7 @@ def seconds_in_one_process(flags, sources, output):
     start = time.perf_counter()
     with collection_paused():
         for source in sources:
-            drive("gcc", ["-O2", *flags, "-c", str(source), f"-o{output}"], verifier.rewrite, print)
+            wrap_compiler("gcc", ["-O2", *flags, "-c", str(source), f"-o{output}"], verifier.rewrite, print)
     return time.perf_counter() - start
 
 

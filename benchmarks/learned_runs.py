@@ -13,8 +13,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from firmsight.boards.catalogue import load_board
+from firmsight.lab.jobs import Workers
 from firmsight.lab.timing.real_programs import OUR_PACKAGES, real_programs
-from firmsight.lab.workers import Workers
 
 MODELS = ("pipeline", "learned", "catreen")
 

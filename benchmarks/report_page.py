@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from whole_firmware import FUNCTIONS_IN_A_FILE, HERE, link, source_file
 from workloads import best_seconds
 
-from firmsight.report.plain import table
+from firmsight.report.formatting import table
 
 FUNCTIONS = 2000
 

@@ -14,9 +14,9 @@ from workloads import NAMES, best_seconds, build_workloads, rounds_for, time_com
 
 from firmsight import time_program
 from firmsight.firmware.elf import load_elf
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.loops import loops_of
-from firmsight.report.plain import table
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.loops import loops_of
+from firmsight.report.formatting import table
 
 INSTRUCTIONS = 100_000_000
 BOARDS = ("cortex-m0", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m33", "cortex-m7", "cc2652", "stm32h743")
@@ -30,7 +30,7 @@ def run(command, **options):
 def mca_rate(image, name):
     """Instructions a second, on the workload's inner loop."""
     firmware = load_elf(image)
-    inner = max(loops_of(flow_graph(firmware, firmware.symbols.require(name))), key=lambda loop: loop.depth)
+    inner = max(loops_of(control_flow_graph(firmware, firmware.symbols.require(name))), key=lambda loop: loop.depth)
     lines = [re.sub(r"^(b\S*) #.*", r"\1 .", each.text) for block in inner.blocks for each in block.instructions]
     command = ["llvm-mca", "-mtriple=thumbv7em", "-mcpu=cortex-m7", f"-iterations={MCA_INSTRUCTIONS // len(lines)}"]
     return MCA_INSTRUCTIONS / best_seconds(partial(run, [*command, "-all-views=false"], input="\n".join(lines)))

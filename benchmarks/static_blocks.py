@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from firmsight.firmware.elf import load_elf
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
 
@@ -50,7 +50,9 @@ def build_firmware(folder):
 def write_assembly(image):
     """The instructions that firmsight finds, less branches and IT blocks, which cannot be assembled out of place."""
     firmware = load_elf(image)
-    blocks = [block for each in firmware.symbols.functions for block in flow_graph(firmware, each).blocks.values()]
+    blocks = [
+        block for each in firmware.symbols.functions for block in control_flow_graph(firmware, each).blocks.values()
+    ]
     found = [each for block in blocks for each in block.instructions]
     kept = [each.text for each in found if each.flow is Flow.NEXT and not each.condition and each.kind not in LEFT_OUT]
     print(f"{code_bytes(image) >> 10} KB of code: {len(blocks):,} blocks, {len(found):,} instructions")

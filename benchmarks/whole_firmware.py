@@ -9,7 +9,7 @@ from pathlib import Path
 from workloads import NAMES, best_seconds, rounds_for
 
 from firmsight import time_program
-from firmsight.report.plain import table
+from firmsight.report.formatting import table
 
 HERE = Path(__file__).parent
 BOARDS = ("cortex-m0plus", "cortex-m4", "cortex-m7")

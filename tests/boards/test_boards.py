@@ -14,6 +14,8 @@ from firmsight.boards.file import board_toml
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
 
+pytestmark = pytest.mark.quick
+
 SUM = "int main(void) { volatile int sum = 0; for (int i = 0; i < 100; i++) sum += i; return sum; }"
 FIRMWARE = """
 #define CYCCNT (*(volatile unsigned *)0xE0001004)

@@ -9,6 +9,8 @@ from firmsight import time_program
 from firmsight.boards.catalogue import board_file, board_names, load_board
 from firmsight.boards.wait_states import LATENCIES
 
+pytestmark = pytest.mark.quick
+
 STRAIGHT = function("main", ".rept 400; add.w r1, r1, #1; .endr; bx lr")
 
 

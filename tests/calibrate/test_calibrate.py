@@ -12,7 +12,7 @@ from firmsight import check_measurements, estimate_blocks, time_program
 from firmsight.analysis.check.measurements import read_measurements
 from firmsight.analysis.check.replay import replay_all
 from firmsight.boards.catalogue import board_file, load_board
-from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.timers import pipeline_for
 
 HIDDEN = """
 [flash]

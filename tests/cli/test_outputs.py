@@ -15,6 +15,8 @@ from firmsight.boards.catalogue import board_file
 from firmsight.files import replacing, write_file
 from firmsight.stores.prediction import SHIPPED
 
+pytestmark = pytest.mark.quick
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
 
 BUDGETS = """

@@ -11,6 +11,8 @@ from firmsight.analysis.check.measurements import read_measurements
 from firmsight.firmware.svd import read_svd
 from firmsight.trace.hardware.steps import read_steps
 
+pytestmark = pytest.mark.quick
+
 NARROW = FAULTS / "narrow_registers.svd"
 
 

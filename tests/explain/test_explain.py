@@ -9,6 +9,8 @@ from firmsight.explain.anchors import Population, Term, fewest_to_cover, find_an
 from firmsight.explain.combinations import combine
 from firmsight.explain.shapley import shapley_values
 
+pytestmark = pytest.mark.quick
+
 SEEDS = pytest.mark.parametrize("seed", range(8))
 
 

@@ -12,6 +12,8 @@ from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import load_elf
 from firmsight.toolchain.compilers import find_compiler
 
+pytestmark = pytest.mark.quick
+
 need(GCC)
 
 OBJCOPY = "arm-none-eabi-objcopy"

@@ -6,14 +6,16 @@ import subprocess
 import pytest
 from conftest import EXAMPLES, GCC, M7, need
 
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.decode import decode
 from firmsight.firmware.elf import load_elf
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.decode import decode
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.timing.learned.tokens import tokens_of
 from firmsight.timing.pipeline.dual_issue.ops import op_of
 from firmsight.timing.pipeline.effects import FIRST_SINGLE, FLAGS
+
+pytestmark = pytest.mark.quick
 
 
 def test_all_of_newlibs_printf_decodes_as_objdump_has_it(link):
@@ -25,7 +27,7 @@ def test_all_of_newlibs_printf_decodes_as_objdump_has_it(link):
     firmware = load_elf(image)
     decoded = {}
     for function in firmware.symbols.functions:
-        for block in flow_graph(firmware, function).blocks.values():
+        for block in control_flow_graph(firmware, function).blocks.values():
             decoded.update(zip(block.addresses, block.instructions, strict=True))
 
     assert len(decoded) > 8000

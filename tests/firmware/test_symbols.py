@@ -9,6 +9,8 @@ import firmsight
 from firmsight.firmware.elf import load_elf
 from firmsight.firmware.roles import is_error_handler
 
+pytestmark = pytest.mark.quick
+
 ALIASES = "".join(f".weak {name}\n.thumb_set {name}, {{0}}\n" for name in ("ADC_IRQHandler", "NMI_Handler"))
 
 

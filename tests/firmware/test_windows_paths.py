@@ -7,12 +7,14 @@ import pytest
 from conftest import GCC, need
 
 import firmsight
-from firmsight.firmware.dwarf import source_lines
+from firmsight.firmware.debug.lines import source_lines
 from firmsight.firmware.elf import load_elf
 from firmsight.firmware.recorded_paths import joined_path
 from firmsight.report.html.sources import Sources
 from firmsight.toolchain.compile_commands import read_database
 from firmsight.toolchain.compilers import find_compiler
+
+pytestmark = pytest.mark.quick
 
 ROOTS = {
     "C:/proj": "C:/proj",

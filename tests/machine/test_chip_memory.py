@@ -10,6 +10,8 @@ from firmsight.boards.catalogue import board_file, load_board
 from firmsight.boards.file import board_toml
 from firmsight.calibrate.parameters import Parameters, board_with
 
+pytestmark = pytest.mark.quick
+
 STM32S = {"stm32f030": "cortex-m0", "stm32f100": "cortex-m3", "stm32f103": "cortex-m3", "stm32f407": "cortex-m4"}
 WORD = "#define WORD(address) (*(volatile unsigned *)(address))\n"
 MIRRORED = """

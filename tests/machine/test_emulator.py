@@ -5,6 +5,8 @@ import pytest
 from firmsight.boards.catalogue import load_board
 from firmsight.machine.unicorn.emulator import Emulator, InvalidAccess, Permission, Reg, Region, UnmappedError
 
+pytestmark = pytest.mark.quick
+
 CODE = range(0x1000, 0x2000)
 DEVICE = range(0x4000_0000, 0x4000_1000)
 INCREMENT = bytes.fromhex("0868 0130 4880")  # LDR R0, [R1]; ADDS R0, #1; STRH R0, [R1, #2]

@@ -1,8 +1,11 @@
 """The advice for a run that never ends names options as its caller would give them."""
 
+import pytest
 from conftest import function
 
 from firmsight import time_program
+
+pytestmark = pytest.mark.quick
 
 SPINNING = function("main", "1: b 1b")
 

@@ -8,6 +8,8 @@ from conftest import GCC, need, printed
 
 from firmsight import FirmsightError, time_program
 
+pytestmark = pytest.mark.quick
+
 CYCCNT = "#define CYCCNT (*(volatile unsigned *)0xE0001004)\n#define CTRL (*(volatile unsigned *)0xE0001000)\n"
 MIXED = """
     int table[4] = {1, 2, 3, 4};

@@ -8,6 +8,8 @@ from conftest import FIRMWARE, GCC, HARD_FLOAT, by_name, need, printed
 
 from firmsight import FirmsightError, time_program
 
+pytestmark = pytest.mark.quick
+
 PROGRAM = """
     volatile uint32_t ticks, weight = 7, clock;
     void SystemInit(void) { clock = 8000; }

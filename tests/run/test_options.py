@@ -16,6 +16,8 @@ from conftest import ROOT
 import firmsight
 from firmsight.run.options import OPTIONS
 
+pytestmark = pytest.mark.quick
+
 LAPS = """
 volatile int total, scale;
 int table[2];

@@ -9,7 +9,7 @@ import firmsight
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.run.loading import buffers
-from firmsight.toolchain.build import load_program
+from firmsight.toolchain.program import load_program
 
 SOURCE = """
 #include <stdint.h>

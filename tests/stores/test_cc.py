@@ -11,8 +11,8 @@ from conftest import DATA, EXAMPLES, GCC, cli, need, run_native
 from firmsight import FirmsightError
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
+from firmsight.stores.compiler_wrapper import wrap_compiler
 from firmsight.stores.counts import read_counts
-from firmsight.stores.driver import drive
 from firmsight.stores.instrument import instrument
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.verifier import Verifier
@@ -49,7 +49,10 @@ def test_a_make_build_with_a_shared_library_counts_over_runs(tmp_path):
 def test_instrumenting_changes_no_result_with_or_without_junk(write, tmp_path, seed, level):
     source = write(generate(seed, DEFAULT_MIX))
     program = tmp_path / "instrumented"
-    assert drive("gcc", [level, "-ffp-contract=off", str(source), "-lm", f"-o{program}"], instrument, pytest.fail) == 0
+    assert (
+        wrap_compiler("gcc", [level, "-ffp-contract=off", str(source), "-lm", f"-o{program}"], instrument, pytest.fail)
+        == 0
+    )
     expected = run_native(source, "-ffp-contract=off").stdout
     for junk in "01":
         assert subprocess.check_output([program], cwd=tmp_path, env={"FIRMSIGHT_JUNK": junk}, text=True) == expected
@@ -92,7 +95,10 @@ def compiled(source, *flags):
     warnings = []
     ours = source.with_suffix(".o")
     theirs = source.with_suffix(".gcc.o")
-    assert drive("gcc", [*flags, "-c", str(source), f"-o{ours}"], Verifier(Policy.ALL, 9).rewrite, warnings.append) == 0
+    assert (
+        wrap_compiler("gcc", [*flags, "-c", str(source), f"-o{ours}"], Verifier(Policy.ALL, 9).rewrite, warnings.append)
+        == 0
+    )
     subprocess.run(["gcc", *flags, "-c", source, "-o", theirs], check=True)
     return " ".join(warnings), ours.read_bytes() == theirs.read_bytes()
 

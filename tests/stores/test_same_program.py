@@ -7,7 +7,7 @@ from conftest import FAULTS, GCC, HARD_FLOAT, M7, cli, need, printed, run_qemu
 from elftools.elf.elffile import ELFFile
 
 from firmsight import FirmsightError, measure_savings, measure_stores, time_program
-from firmsight.stores.driver import drive
+from firmsight.stores.compiler_wrapper import wrap_compiler
 from firmsight.stores.verify.nvm import parse_nvm
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.verifier import Verifier
@@ -28,7 +28,7 @@ class Compiled:
         self.theirs = folder / f"{source.stem}.gcc.o"
         verifier = Verifier(Policy.ALL, 10, parse_nvm(nvm), on_guard=lambda place, _: self.guards.append(place))
         arguments = [*flags, "-c", str(source), "-o"]
-        assert drive(compiler, [*arguments, str(self.ours)], verifier.rewrite, self.warnings.append) == 0
+        assert wrap_compiler(compiler, [*arguments, str(self.ours)], verifier.rewrite, self.warnings.append) == 0
         subprocess.run([compiler, *arguments, self.theirs], check=True, capture_output=True)
 
     def assert_untouched(self, cause):
@@ -264,7 +264,7 @@ def test_warnings_of_the_optimiser_are_given_once_with_the_exit_code(write, tmp_
 def test_a_failure_of_our_own_leaves_no_unguarded_object(write, tmp_path):
     verifier = Verifier(Policy.PREDICTED, 10, model_folder=tmp_path / "missing")
     with pytest.raises(FirmsightError):
-        drive("gcc", ["-c", str(write(STORE)), "-o", str(tmp_path / "out.o")], verifier.rewrite, pytest.fail)
+        wrap_compiler("gcc", ["-c", str(write(STORE)), "-o", str(tmp_path / "out.o")], verifier.rewrite, pytest.fail)
     assert not (tmp_path / "out.o").exists()
 
 

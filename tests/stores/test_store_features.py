@@ -13,10 +13,12 @@ from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
 from firmsight.stores.dataflow.control_flow import ControlFlow
 from firmsight.stores.features.catalogue import CATEGORIES, CODES, PAPER_CODES
-from firmsight.stores.ir.model import Block, Function, Value
+from firmsight.stores.ir.load import ir_of_source
+from firmsight.stores.ir.module import Block, Function, Value
 from firmsight.stores.ir.parse import parse
-from firmsight.stores.source import ir_of_source
 from firmsight.toolchain.clang import clang_for
+
+pytestmark = pytest.mark.quick
 
 # A comment lists the features that the last store on its line must have, and with a minus those that it must not.
 ANNOTATED = """

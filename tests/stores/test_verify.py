@@ -9,7 +9,7 @@ from conftest import DATA, GCC, M7, need, printed, run_native, run_qemu
 from firmsight import measure_stores
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
-from firmsight.stores.driver import drive
+from firmsight.stores.compiler_wrapper import wrap_compiler
 from firmsight.stores.verify.nvm import parse_nvm
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.verifier import Verifier
@@ -22,7 +22,7 @@ def guard_all(compiler, *arguments, nvm=()):
     need(compiler)
     lines = []
     verifier = Verifier(Policy.ALL, 10, parse_nvm(nvm), on_guard=lambda place, _: lines.append(place.line))
-    assert drive(compiler, list(map(str, arguments)), verifier.rewrite, pytest.fail) == 0
+    assert wrap_compiler(compiler, list(map(str, arguments)), verifier.rewrite, pytest.fail) == 0
     return lines
 
 

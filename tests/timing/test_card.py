@@ -7,6 +7,8 @@ import pytest
 
 from firmsight.timing.learned.card import CARD_FILE, NetworkKind, read_card, shipped_folder, write_card
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("model", "is_correction", "kind", "stored_format"),

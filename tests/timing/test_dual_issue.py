@@ -7,6 +7,8 @@ import random
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 BUFFER = ".data\n.balign 32\n.global buffer\nbuffer: .word buffer\n.space 65536\n"
 
 

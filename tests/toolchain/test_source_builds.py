@@ -13,7 +13,9 @@ from firmsight.boards.overrides import parse_overrides
 from firmsight.errors import FirmsightError
 from firmsight.run.options import RunOptions
 from firmsight.run.target import named_symbols
-from firmsight.toolchain.build import load_program
+from firmsight.toolchain.program import load_program
+
+pytestmark = pytest.mark.quick
 
 need(GCC)
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from firmsight.errors import FirmsightError
 from firmsight.toml_table import Table
 
-Name = str | int
+OverrideName = str | int
 _Value = TypeVar("_Value")
 
 OVERRIDE_KEYS = ("registers", "stubs", "interrupts", "svd")
@@ -41,9 +41,9 @@ class Overrides:
 
 
 def parse_overrides(
-    registers: Mapping[Name, object] | Mapping[str, object] | None,
+    registers: Mapping[OverrideName, object] | Mapping[str, object] | None,
     stubs: Mapping[str, object] | None,
-    interrupts: Mapping[Name, object] | Mapping[str, object] | None,
+    interrupts: Mapping[OverrideName, object] | Mapping[str, object] | None,
     svd: str | PathLike[str] | None,
 ) -> Overrides:
     """From values that are numbers, or text as a user types it."""
@@ -79,14 +79,14 @@ def undotted(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_each(
-    given: Mapping[Name, object] | Mapping[str, object] | None, parse: Callable[[Name, object], _Value]
+    given: Mapping[OverrideName, object] | Mapping[str, object] | None, parse: Callable[[OverrideName, object], _Value]
 ) -> tuple[tuple[str, _Value], ...]:
     if not given:
         return ()
     return tuple((str(name).strip(), parse(name, value)) for name, value in given.items())
 
 
-def _word(name: Name, value: object) -> int:
+def _word(name: OverrideName, value: object) -> int:
     with suppress(ValueError):
         number = _c_integer(value)
         if -(1 << 31) <= number < 1 << 32:
@@ -101,7 +101,7 @@ def _c_integer(value: object) -> int:
     return int(without_suffix, 0)
 
 
-def _hertz(name: Name, rate: object) -> float:
+def _hertz(name: OverrideName, rate: object) -> float:
     """From a frequency or a period."""
     text = re.sub("[µμ]", "u", str(rate).strip().lower())
     match = _RATE.fullmatch(text)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from firmsight.delimited import find_header
 from firmsight.errors import FirmsightError
-from firmsight.toolchain.build import is_linked
+from firmsight.toolchain.program import is_linked
 from firmsight.trace.hardware.steps import first_lines
 
 _MOST_TITLE_LINES = 100

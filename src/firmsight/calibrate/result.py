@@ -12,8 +12,7 @@ from firmsight.boards.catalogue import BOARD_FILE, board_file
 from firmsight.boards.file import board_toml
 from firmsight.errors import FirmsightError
 from firmsight.files import refuse_protected, write_file
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import page, printable, table
+from firmsight.report.formatting import as_json, join_paragraphs, printable, table
 
 
 class Candidate(StrEnum):
@@ -89,7 +88,7 @@ def calibration_text(result: Calibration, folder: Path) -> str:
     fitted = []
     if result.unit is Unit.RUN:  # only counts fit any parameters
         fitted = _memory_system_lines(result.board)
-    return page(
+    return join_paragraphs(
         [printable(title)],
         table(("mean", "worst", "model"), rows),
         fitted,

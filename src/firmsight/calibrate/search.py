@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from firmsight.analysis.check.replay import Replay
 from firmsight.boards.board import Board
 from firmsight.calibrate.parameters import Parameters, board_with, neighbours, starts
-from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.timers import pipeline_for
 
 Cycles = NDArray[np.float64]  # one for each row
 Rows = NDArray[np.bool_]

@@ -21,7 +21,7 @@ def command(
     """List the built-in boards, or print one."""
     from firmsight.boards.catalogue import board_file, board_names, load_board
     from firmsight.report.boards import boards_json, boards_text
-    from firmsight.report.plain import printable
+    from firmsight.report.formatting import printable
 
     if name and output and output.is_file() and output_format == "text":
         raise FirmsightError(f"{output} exists, and may hold your edits. Delete it, or name another file.")

@@ -42,7 +42,7 @@ def command(
 
 
 def _written(verdicts: "list[Verdict]", file: Path, output_format: Format) -> str:
-    from firmsight.report.json_format import as_json
+    from firmsight.report.formatting import as_json
     from firmsight.report.verdicts import verdicts_junit, verdicts_markdown, verdicts_text
 
     match output_format:

@@ -49,7 +49,7 @@ def command(
 
     from firmsight.calibrate.inputs import sort_inputs
     from firmsight.calibrate.result import calibration_json, calibration_text, staging
-    from firmsight.report.plain import printable
+    from firmsight.report.formatting import printable
 
     inputs = sort_inputs(files)
     with progress_bar() as bar, staging(output, board) as draft:

@@ -8,7 +8,7 @@ import typer
 
 from firmsight.analysis.garbage_collection import stop_collecting
 from firmsight.cli import options
-from firmsight.report.plain import place, printable
+from firmsight.report.formatting import printable, source_location
 from firmsight.stores.verify.policies import Policy
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def command(
     """
     # A build starts this once for each file, and collecting garbage would take a fifth of that short life.
     stop_collecting()
-    from firmsight.stores.driver import drive
+    from firmsight.stores.compiler_wrapper import wrap_compiler
 
     if instrument:
         if any((verify, profile, model, nvm, memory, write_cost is not None, remarks)):
@@ -49,8 +49,8 @@ def command(
             )
         from firmsight.stores.instrument import instrument as rewrite
 
-        raise typer.Exit(drive(compiler, arguments or [], rewrite, _warn))
-    from firmsight.stores.verify.memories import write_cost_of
+        raise typer.Exit(wrap_compiler(compiler, arguments or [], rewrite, _warn))
+    from firmsight.stores.verify.costs import write_cost_of
     from firmsight.stores.verify.nvm import names_missing_from, parse_nvm
     from firmsight.stores.verify.profile import read_profile
     from firmsight.stores.verify.verifier import Verifier
@@ -61,7 +61,7 @@ def command(
     places = parse_nvm(nvm or ())
     counts = read_profile(profile) if profile else None
     verifier = Verifier(policy, cost, places, model, counts, _warn, _remark if remarks else None)
-    code = drive(compiler, arguments or [], None if policy is Policy.NONE else verifier.rewrite, _warn)
+    code = wrap_compiler(compiler, arguments or [], None if policy is Policy.NONE else verifier.rewrite, _warn)
     if code == 0 and places and (program := parse_command_line(arguments or []).linked_program):
         for name in names_missing_from(program, places):
             _warn(f"{program} has no section or variable '{name}', so that --nvm guards nothing.")
@@ -83,5 +83,5 @@ def _warn(message: str) -> None:
 
 @cache  # inlining and unrolling make copies of a store
 def _remark(at: "Location", reason: str) -> None:
-    where = f"{place(at.file, at.line)}:{at.column}".removesuffix(":0")
+    where = f"{source_location(at.file, at.line)}:{at.column}".removesuffix(":0")
     typer.echo(printable(f"{where}: remark: guarded a store in {at.function}, {reason}"), err=True)

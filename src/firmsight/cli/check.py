@@ -37,7 +37,7 @@ def command(
     with progress_bar("{task.completed}/{task.total}") as bar:
         from firmsight.analysis.check.accuracy import check
         from firmsight.report.check import check_plot, check_text
-        from firmsight.report.json_format import as_json
+        from firmsight.report.formatting import as_json
 
         task = bar.add_task("Running", total=1)
         checked = check(

@@ -40,7 +40,7 @@ def command(
     """Show what changed between two profiles, by function."""
     from firmsight.analysis.gates.diff import diff_profiles
     from firmsight.report.diff import diff_markdown, diff_text, excesses
-    from firmsight.report.json_format import as_json
+    from firmsight.report.formatting import as_json
 
     protect_inputs(output, [old, new])
     diff = diff_profiles(old, new, max_increase)

@@ -21,8 +21,8 @@ from firmsight.cli.output import (
 )
 from firmsight.files import write_file
 from firmsight.lab.generator.mix import DEFAULT_MIX, LIKE_REAL, parse_mix
+from firmsight.lab.jobs import Workers
 from firmsight.lab.timing.settings import DEFAULT_CONTEXT, PRESETS, DatasetOptions
-from firmsight.lab.workers import Workers
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make and study learned models.")
 datasets = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a dataset.")
@@ -210,7 +210,7 @@ def evaluate(
     """Compare a model with the pipeline model: by block on a dataset's test programs, or over whole runs."""
     with needing_lab():
         from firmsight.lab.timing.evaluation import evaluate_model, evaluation_text
-    from firmsight.report.json_format import as_json
+    from firmsight.report.formatting import as_json
 
     protect_inputs(output, inputs)
     result = evaluate_model(inputs, model, board)

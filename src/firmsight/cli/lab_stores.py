@@ -64,7 +64,7 @@ def dataset(
         from firmsight.lab.stores.dataset import Configuration, label_packages, sizes_of, table_of
         from firmsight.lab.stores.recipes import FOLDER, load_recipes
         from firmsight.lab.stores.table import save_table
-    from firmsight.lab.workers import Workers
+    from firmsight.lab.jobs import Workers
 
     folder = recipes or FOLDER
     chosen = load_recipes(packages or (), folder)
@@ -151,7 +151,7 @@ def evaluate(
         samples = load_samples(data)  # before PyTorch's slow import, so that a bad table is refused quickly
         from firmsight.lab.stores.evaluation import evaluate_designs, evaluate_model
         from firmsight.lab.stores.evaluation_report import evaluation_text, plot_curves
-    from firmsight.report.json_format import as_json
+    from firmsight.report.formatting import as_json
 
     finished = _load_model(model)
     if finished:

@@ -79,7 +79,7 @@ def reproduce_catreen(
         from firmsight.lab.studies.catreen.study import study_catreen
         from firmsight.lab.timing.real_programs import real_programs
     from firmsight.boards.catalogue import load_board
-    from firmsight.lab.workers import Workers
+    from firmsight.lab.jobs import Workers
 
     _require_folder(output)
     scale = QUICK if quick else FULL

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from firmsight.run.options import OPTIONS
-from firmsight.stores.verify.memories import DEFAULT_MEMORY, WRITE_COSTS
+from firmsight.stores.verify.costs import DEFAULT_MEMORY, WRITE_COSTS
 
 HELP = {each.name: each.option.help for each in OPTIONS}
 

@@ -12,7 +12,7 @@ import typer
 
 from firmsight.errors import FirmsightError
 from firmsight.files import is_stream, note_inputs, refuse_input, refuse_protected, write_file
-from firmsight.report.plain import printable
+from firmsight.report.formatting import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn

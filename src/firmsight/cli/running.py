@@ -13,7 +13,7 @@ import typer
 from firmsight.cli.output import Level, progress_bar
 from firmsight.files import note_inputs
 from firmsight.machine.outcome import FAILURES
-from firmsight.report.plain import printable
+from firmsight.report.formatting import printable
 from firmsight.run.options import OPTIONS, DeclaredOption, Form, RunOptions, TargetOptions, declared, given, named_files
 
 if TYPE_CHECKING:

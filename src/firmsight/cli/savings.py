@@ -36,7 +36,7 @@ def command(
     protect_inputs(output, [*source, profile] if profile else source)
     with observing() as observer:
         from firmsight.analysis.stores.savings import SavingsOptions, compare_policies
-        from firmsight.report.json_format import as_json
+        from firmsight.report.formatting import as_json
         from firmsight.report.savings import savings_text
 
         settings = SavingsOptions(tuple(nvm or ()), memory, write_cost, cycle_cost, profile, model)

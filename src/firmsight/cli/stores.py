@@ -10,11 +10,11 @@ import typer
 from firmsight.cli import options
 from firmsight.cli.output import Level, Problem, check_destination, deliver, end_with, progress_bar, protect_inputs
 from firmsight.cli.running import given_flags, level_of, observing, takes_options
-from firmsight.report.plain import printable
+from firmsight.report.formatting import printable
 from firmsight.run.options import RunOptions, TargetOptions
 
 if TYPE_CHECKING:
-    from firmsight.analysis.stores.measurement import Measurement
+    from firmsight.analysis.stores.emulated_run import Measurement
     from firmsight.analysis.stores.result import PredictionOptions, Stores
 
 Format = Literal["text", "json", "csv", "html", "sarif", "lines"]

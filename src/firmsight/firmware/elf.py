@@ -17,13 +17,12 @@ from elftools.elf.elffile import ELFFile
 
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
-from firmsight.firmware.attributes import BuildAttributes, core_of, producers_in, require_cortex_m
-from firmsight.firmware.debug_data import MAX_DEBUG_BYTES, DebugData
-from firmsight.firmware.origins import ADDRESS_SPACE
-from firmsight.firmware.program import Firmware as Firmware
-from firmsight.firmware.sections import MAX_SECTIONS, Section, merge_neighbours
+from firmsight.firmware.build_attributes import BuildAttributes, core_of, producers_in, require_cortex_m
+from firmsight.firmware.debug.files import MAX_DEBUG_BYTES, DebugData
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import ADDRESS_SPACE, MAX_SECTIONS, Section, merge_neighbours
 from firmsight.firmware.stripped import find_functions
-from firmsight.firmware.symbols import Symbol, Symbols
+from firmsight.firmware.symbols import Symbol, SymbolTable
 from firmsight.firmware.vectors import find_vector_table
 
 ELF_MAGIC = b"\x7fELF"
@@ -80,14 +79,14 @@ def _read(name: str, elf: ELFFile, path: Path) -> Firmware:
     headers = [section.header for section in elf.iter_sections()]
     overlays = {} if is_object else _overlay_images(headers)  # an object's sections all start at 0
     sections = _memory_image(name, elf, overlays, is_object)
-    symbols = Symbols(name, _symbols(elf, headers, overlays))
+    symbols = SymbolTable(name, _symbols(elf, headers, overlays))
     vectors = None
     if not is_object:
         vectors = find_vector_table(sections, symbols, elf["e_entry"])
     if vectors is None or vectors.address is None:
         _refuse_arm_vectors(name, sections)
     if not symbols.functions and not is_object:
-        symbols = Symbols(name, find_functions(sections, vectors), is_stripped=True)
+        symbols = SymbolTable(name, find_functions(sections, vectors), is_stripped=True)
 
     debug = DebugData(elf, path)
     debug_strings = debug.strings

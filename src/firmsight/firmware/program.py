@@ -7,10 +7,9 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.debug_data import DebugData
-from firmsight.firmware.origins import image_of
-from firmsight.firmware.sections import Section, bytes_from
-from firmsight.firmware.symbols import Symbol, Symbols
+from firmsight.firmware.debug.files import DebugData
+from firmsight.firmware.sections import Section, bytes_from, image_of
+from firmsight.firmware.symbols import Symbol, SymbolTable
 from firmsight.firmware.vectors import VectorTable
 from firmsight.option_names import option
 
@@ -20,7 +19,7 @@ class Firmware:
     name: str
     elf: ELFFile | None  # None for a flash image
     sections: tuple[Section, ...]
-    symbols: Symbols
+    symbols: SymbolTable
     is_object: bool = False
     vectors: VectorTable | None = None  # None if it has no start-up code of its own
     debug: DebugData | None = None  # None for a flash image
@@ -80,7 +79,7 @@ class Firmware:
             program,
             image=image,
             sections=sections,
-            symbols=Symbols(program.name, symbols, program.symbols.is_stripped),
+            symbols=SymbolTable(program.name, symbols, program.symbols.is_stripped),
         )
         self.others.append(added)
         self.symbols.add(file_name, added.symbols)

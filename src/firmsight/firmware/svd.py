@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element
 
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
-from firmsight.firmware.origins import ADDRESS_SPACE
+from firmsight.firmware.sections import ADDRESS_SPACE
 
 MAX_FILE_BYTES = 32 << 20
 MAX_REGISTERS = 200_000
@@ -222,7 +222,7 @@ class RegisterWord:
 
 
 @dataclass(frozen=True)
-class Chip:
+class SvdDevice:
     registers: dict[int, RegisterWord] = field(default_factory=dict)  # by address
     named: dict[str, Register] = field(default_factory=dict)  # by name, in capitals
     interrupts: dict[str, int] = field(default_factory=dict)  # by name, in capitals
@@ -241,7 +241,7 @@ class Chip:
         return word.part_at(address)
 
 
-def read_svd(path: Path) -> Chip:
+def read_svd(path: Path) -> SvdDevice:
     content = read_file(path, MAX_FILE_BYTES)
     if content.count(b"<") > _MOST_TAGS:
         raise FirmsightError(f"{path} has over {_MOST_TAGS:,} tags, which is the limit.")
@@ -252,7 +252,7 @@ def read_svd(path: Path) -> Chip:
     if root.tag != "device" or root.find("peripherals/peripheral") is None:
         raise FirmsightError(f"{path} lists no peripherals, so it is no SVD file. Give the one for your chip.")
     resolver = _Resolver(root)
-    chip = Chip()
+    chip = SvdDevice()
     try:
         bits = resolver.number(root, "size", 32)
         reset_value = resolver.number(root, "resetValue", 0)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from pydemumble import demangle
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.origins import ADDRESS_SPACE, NO_IMAGE, origin_in
 from firmsight.firmware.roles import is_default_handler
+from firmsight.firmware.sections import ADDRESS_SPACE, NO_IMAGE, origin_in
 from firmsight.option_names import option
 
 _BACK_REFERENCE = re.compile(r"S[\dA-Z]*_|B[\da-zA-Z]{0,2}_")
@@ -83,14 +83,14 @@ class _Rank(NamedTuple):
     name: str
 
 
-class Symbols:
+class SymbolTable:
     """Those of further programs may be added. `find` and the look-ups by origin then cover those too."""
 
     def __init__(self, file_name: str, symbols: Iterable[Symbol], is_stripped: bool = False) -> None:
         self.is_stripped = is_stripped
         self.all = list(symbols)
         self._file_name = file_name
-        self._others: list[tuple[str, Symbols]] = []  # each with the name of its file
+        self._others: list[tuple[str, SymbolTable]] = []  # each with the name of its file
         self._by_name: dict[str, list[Symbol]] = {}
         self._mapping_symbols: dict[int, int] = {}  # by origin, the index of each in `all`
         for index, symbol in enumerate(self.all):
@@ -106,11 +106,11 @@ class Symbols:
         self._every_function = self.functions
         self._starts = [function.origin for function in self.functions]
 
-    def copy(self) -> "Symbols":
+    def copy(self) -> "SymbolTable":
         """One to add to."""
         return copy.copy(self)
 
-    def add(self, name: str, other: "Symbols") -> None:
+    def add(self, name: str, other: "SymbolTable") -> None:
         """Its images must be numbered above all that are here."""
         self._others = [*self._others, (name, other)]
         self._every_function = [*self._every_function, *other.functions]

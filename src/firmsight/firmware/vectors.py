@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmsight.firmware.sections import Section, bytes_from
-from firmsight.firmware.symbols import Symbols
+from firmsight.firmware.symbols import SymbolTable
 
 FIRST_IRQ = 16
 MOST_EXCEPTIONS = 512
@@ -82,7 +82,7 @@ def table_at(sections: Sequence[Section], address: int) -> VectorTable | None:
     return VectorTable(reset=reset & ~1, address=address, stack=stack, handlers=tuple(handlers))
 
 
-def find_vector_table(sections: Sequence[Section], symbols: Symbols, entry: int) -> VectorTable | None:
+def find_vector_table(sections: Sequence[Section], symbols: SymbolTable, entry: int) -> VectorTable | None:
     header = bytes_from(sections, entry)
     if header[:3] == _NXP_BOOT_HEADER and len(header) >= 8:
         entry = int.from_bytes(header[4:8], "little")

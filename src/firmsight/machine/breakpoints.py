@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
-from firmsight.firmware.symbols import Symbols
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
+from firmsight.firmware.symbols import SymbolTable
 from firmsight.machine.outcome import Breakpoint
 from firmsight.machine.recording.blocks import origins_of
 from firmsight.machine.recording.recorder import Recorder
@@ -12,7 +12,7 @@ from firmsight.machine.unicorn.emulator import Emulator
 
 
 class Breakpoints:
-    def __init__(self, emulator: Emulator, symbols: Symbols, recorder: Recorder) -> None:
+    def __init__(self, emulator: Emulator, symbols: SymbolTable, recorder: Recorder) -> None:
         self.exits: list[int] = []  # the addresses at which the emulator stops by itself
         self._emulator = emulator
         self._symbols = symbols

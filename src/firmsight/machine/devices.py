@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import NO_IMAGE, address_of, image_of
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, address_of, image_of
 from firmsight.firmware.vectors import FIRST_IRQ, exception_name
 from firmsight.machine.architecture import PERIPHERALS, SRAM_ALIAS
 from firmsight.machine.core.bit_band import map_sram_alias
@@ -104,7 +104,7 @@ class Devices:
             if number not in self.exceptions.taken:
                 raised += ", but its handler never ran"
             sentences.append(f"{raised}.")
-        if unraised := self.unraised():
+        if unraised := self.describe_unraised():
             sentences.append(unraised.strip())
         sentences += self.system.systick.assumptions
         sentences += self.system.nvic.assumptions
@@ -112,7 +112,7 @@ class Devices:
 
     # Each of these three is empty, or a sentence that starts with a space.
 
-    def unraised(self) -> str:
+    def describe_unraised(self) -> str:
         """On the interrupts that the firmware may be waiting for."""
         raised = self.exceptions.taken | self._rates.keys()
         silent = [number for number in self.exceptions.enabled_irqs if number not in raised]
@@ -125,14 +125,14 @@ class Devices:
         remedy = option_in_outcome("--interrupt", "1kHz", key=silent[0] - FIRST_IRQ)
         return f" Enabled, and never raised: {listed}. {remedy} raises the first."
 
-    def disabled(self) -> str:
+    def describe_disabled(self) -> str:
         """On the interrupts that are raised in vain."""
         names = [exception_name(number) for number in self._rates if number not in self.system.nvic.enabled]
         if not names:
             return ""
         return f" Raised, but not enabled: {', '.join(names)}."
 
-    def last_read(self) -> str:
+    def describe_last_read(self) -> str:
         """On the read of a peripheral that may have led the run astray."""
         site = self.fallback.last_read
         if self.exceptions.faults.unresolved is not None:

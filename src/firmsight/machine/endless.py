@@ -1,6 +1,6 @@
 """Notices loops that can be shown never to end, and firmware that has settled into its main loop."""
 
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.machine.unicorn.emulator import CORE_REGISTERS, Emulator, Reg
 from firmsight.native import Records
 from firmsight.trace.chunk import EventKind
@@ -17,7 +17,7 @@ _WORK_OF_AN_ACCESS = 200
 _WORK_OF_AN_EXCEPTION = 5000
 
 
-def spins(block: Block) -> bool:
+def is_empty_loop(block: Block) -> bool:
     """Whether the block is `for (;;);`."""
     does_nothing = all(each.operation in ("b", "nop") and not each.condition for each in block.instructions)
     return does_nothing and block.last.target == block.address

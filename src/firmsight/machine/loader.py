@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from firmsight.boards.board import Board, Memory
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.sections import NO_INIT, Section
 from firmsight.machine.memory import RAM, MemoryPlan, Stack, Start, plan_memory, whole_pages
 from firmsight.machine.unicorn.emulator import Bytes, Emulator, Permission

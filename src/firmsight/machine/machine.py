@@ -4,15 +4,14 @@ import struct
 from collections.abc import Callable, Iterator
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
 from firmsight.machine.architecture import SPSEL
-from firmsight.machine.call import Call
 from firmsight.machine.core.fault import fatal_problem, how_often
 from firmsight.machine.devices import Devices
 from firmsight.machine.loader import load
 from firmsight.machine.memory import Start
-from firmsight.machine.outcome import Breakpoint, Halt, Limits, Outcome, Stop
+from firmsight.machine.outcome import Breakpoint, Call, Halt, Limits, Outcome, Stop
 from firmsight.machine.recording.recorder import Recorder
 from firmsight.machine.recording.stacks import Stacks
 from firmsight.machine.run_loop import RunLoop

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from firmsight.boards.board import PAGE, Board, Memory
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.sections import Section
 from firmsight.machine.architecture import SRAM_ALIAS, SRAM_START, SYSTEM_SPACE
 from firmsight.machine.unicorn.emulator import RETURN_ADDRESS, Permission, Region

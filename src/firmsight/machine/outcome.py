@@ -1,10 +1,11 @@
-"""How far a run may go, and how it ended."""
+"""What a run is asked to do, how far it may go, and how it ended."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
 
-from firmsight.firmware.origins import address_of
+from firmsight.firmware.sections import address_of
+from firmsight.firmware.symbols import Symbol
 
 
 class Stop(StrEnum):
@@ -75,3 +76,12 @@ class Halt(Exception):  # noqa: N818 (most are no errors)
     is_endless: bool = False
     reached: Reached = Reached.PLACE
     exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Symbol
+    core_registers: bytes = b""  # from r0 on
+    fpu_registers: tuple[tuple[int, int], ...] = ()  # each the number of an S register, and its bits
+    stack: bytes = b""
+    assumptions: tuple[str, ...] = ()  # about the types of its arguments

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.svd import Chip, read_svd
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.svd import SvdDevice, read_svd
 from firmsight.firmware.vectors import FIRST_IRQ, MOST_EXCEPTIONS
 from firmsight.machine.architecture import WORD_MASK, byte_lanes
 from firmsight.option_names import option
@@ -27,7 +27,7 @@ class FixedWord:
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedOverrides:
-    chip: Chip
+    chip: SvdDevice
     registers: dict[int, FixedWord]  # by address
     stubs: dict[int, int]  # results by origin
     periods: dict[int, float]  # cycles by exception number
@@ -35,7 +35,7 @@ class ResolvedOverrides:
 
 def resolve_overrides(firmware: Firmware, board: Board) -> ResolvedOverrides:
     given = board.overrides
-    chip = read_svd(given.svd) if given.svd else Chip()
+    chip = read_svd(given.svd) if given.svd else SvdDevice()
     periods = [(name, _period(board, name, hertz)) for name, hertz in given.interrupts]
     return ResolvedOverrides(
         chip=chip,
@@ -52,7 +52,7 @@ def _period(board: Board, name: str, hertz: float) -> float:
     return cycles
 
 
-def _fixed_words(chip: Chip, settings: Iterable[tuple[str, int]]) -> dict[int, FixedWord]:
+def _fixed_words(chip: SvdDevice, settings: Iterable[tuple[str, int]]) -> dict[int, FixedWord]:
     words: dict[int, FixedWord] = {}
     for name, value in settings:
         span = _register_span(chip, name)
@@ -68,7 +68,7 @@ def _fixed_words(chip: Chip, settings: Iterable[tuple[str, int]]) -> dict[int, F
     return words
 
 
-def _register_span(chip: Chip, name: str) -> range:
+def _register_span(chip: SvdDevice, name: str) -> range:
     """Its bytes. An aligned address means the whole word."""
     address = _number(name)
     if address is None:
@@ -81,7 +81,7 @@ def _register_span(chip: Chip, name: str) -> range:
     return register.span
 
 
-def _named_register_span(chip: Chip, name: str) -> range:
+def _named_register_span(chip: SvdDevice, name: str) -> range:
     spelled = name.upper().replace("->", ".")
     if spelled in chip.named:
         return chip.named[spelled].span
@@ -95,7 +95,7 @@ def _named_register_span(chip: Chip, name: str) -> range:
     raise FirmsightError(problem)
 
 
-def _exception_number(firmware: Firmware, chip: Chip, name: str) -> int:
+def _exception_number(firmware: Firmware, chip: SvdDevice, name: str) -> int:
     """Of an IRQ that is given by its number, by its name in the SVD file, or by its handler."""
     irq = _number(name.upper().removeprefix("IRQ"))
     if irq is None:

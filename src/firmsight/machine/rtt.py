@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.machine.architecture import PERIPHERALS, SYSTEM_SPACE
 from firmsight.machine.recording.matching import overlap
 from firmsight.machine.unicorn.emulator import Emulator, Permission, UnmappedError

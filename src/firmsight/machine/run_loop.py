@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from firmsight.boards.board import Board
-from firmsight.firmware.decode import instruction_size, it_state_after
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.origins import NO_IMAGE, origin_in
-from firmsight.firmware.support import first_unsupported
+from firmsight.firmware.instructions.decode import instruction_size, it_state_after
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.support import first_unsupported
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, origin_in
 from firmsight.machine.architecture import (
     EXC_RETURN,
     EXCEPTION_NUMBER,

@@ -4,13 +4,13 @@ from enum import Enum, auto
 from math import ceil, inf
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.roles import is_error_handler, may_be_main_loop
 from firmsight.firmware.vectors import exception_name
 from firmsight.machine.core.fault import Fault
 from firmsight.machine.devices import Devices
-from firmsight.machine.endless import MainLoopDetector, RepeatedStateDetector, host_work, spins
+from firmsight.machine.endless import MainLoopDetector, RepeatedStateDetector, host_work, is_empty_loop
 from firmsight.machine.outcome import Halt, Limits, Reached, Stop
 from firmsight.machine.recording.recorder import Recorder
 from firmsight.machine.unicorn.emulator import Emulator
@@ -77,7 +77,7 @@ class EventScheduler:
         function = self._symbols.function_at(block.origin)
         if function and function.origin == block.origin and is_error_handler(function.label):
             self._error_handler_at = self._known_blocks
-        if spins(block):
+        if is_empty_loop(block):
             self._recorder.flush()
             self._exceptions.raise_what_is_due()
             is_lost = is_error_handler(self._symbols.label_at(block.origin)) or self._devices.system.nvic.active
@@ -195,7 +195,7 @@ class EventScheduler:
         if time_reads != self._time_reads or self._exceptions.next_wake(despite_primask=False) < inf:
             self._time_reads = time_reads
             self._repeats.forget()
-        elif block and spins(block):
+        elif block and is_empty_loop(block):
             raise self._halt_at_dead_end(block.address, DeadEnd.SPINNING)
         elif self._repeats.is_stuck(events, may_use_stack=self._devices.are_used):
             raise self._halt_at_dead_end(pc, DeadEnd.POLLING if len(events) else DeadEnd.SPINNING)

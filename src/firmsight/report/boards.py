@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from firmsight.boards.board import Board
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import page, table
+from firmsight.report.formatting import as_json, join_paragraphs, table
 
 _HEADINGS = ("MHz", "board", "core", "checked on silicon against")
 _ADVICE = "To make your own: firmsight boards NAME -o my.toml, edit it, and pass --board my.toml."
@@ -14,7 +13,7 @@ def boards_text(boards: Sequence[Board]) -> str:
     rows = []
     for board in boards:
         rows.append((f"{board.clock_mhz:g}", board.name, board.core.name, board.checked_against or "nothing"))
-    return page(table(_HEADINGS, rows, names=3), [_ADVICE])
+    return join_paragraphs(table(_HEADINGS, rows, names=3), [_ADVICE])
 
 
 def boards_json(boards: Sequence[Board]) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from firmsight.analysis.profile.listing import ListedInstruction, Listing
 from firmsight.analysis.profile.timing import Timing
-from firmsight.report.plain import place, printable
+from firmsight.report.formatting import printable, source_location
 from firmsight.run.profiler.call_tree import CallNode
 
 _NO_FILE = "???"
@@ -78,7 +78,7 @@ def _body(listing: Listing) -> Iterator[str]:
     total = 0.0  # a learned model gives fractions, and the format has none
     for function in _functions(listing):
         yield ""
-        yield f"fl={files.compress(place(function.file, None))}"
+        yield f"fl={files.compress(source_location(function.file, None))}"
         yield f"fn={names.compress(function.name)}"
         for instruction in function.instructions:
             before = total
@@ -90,7 +90,7 @@ def _body(listing: Listing) -> Iterator[str]:
             calls = sum(node.calls for node in nodes)
             cycles = round(sum(node.cycles for node in nodes))
             instructions = sum(node.instructions for node in nodes)
-            yield f"cfi={files.compress(place(callee.file, None))}"
+            yield f"cfi={files.compress(source_location(callee.file, None))}"
             yield f"cfn={names.compress(callee.name)}"
             yield f"calls={calls} {callee.first_position}"
             yield f"{function.position(by_origin.get(site))} {cycles} {instructions}"

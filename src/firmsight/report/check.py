@@ -6,7 +6,7 @@ import io
 from statistics import median
 from typing import TYPE_CHECKING
 
-from firmsight.report.plain import counted, page, printable, table
+from firmsight.report.formatting import counted, join_paragraphs, printable, table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ def check_text(check: Check) -> str:
         rows.append((f"{row.measured:,.0f}", f"{row.predicted:,}", f"{row.error:+z.1%}", _bar(row.error / scale), name))
     axis = f"{-scale:+.0%}".ljust(_LONGEST_BAR) + "0" + f"{scale:+.0%}".rjust(_LONGEST_BAR)
     headings = ("measured", "predicted", "error", axis, "program")
-    return page([_title(check)], table(headings, rows, names=2), [_summary(check)])
+    return join_paragraphs([_title(check)], table(headings, rows, names=2), [_summary(check)])
 
 
 def check_plot(check: Check, file_type: str) -> bytes:

@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 from firmsight.analysis.profile.comparison import Comparison
 from firmsight.analysis.profile.result import Profile
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import as_csv, duration, page, printable, table
+from firmsight.report.formatting import as_csv, as_json, duration, join_paragraphs, printable, table
 from firmsight.report.profile import checked_note, profile_fields
 from firmsight.timing.selection import PIPELINE
 
@@ -36,7 +35,7 @@ def comparison_text(comparison: Comparison) -> str:
     for failure in comparison.failures:
         rows.append((*no_figures, failure.board, "", "could not be run"))
     lines = table(_FIGURE_HEADINGS + _NAME_HEADINGS, rows, names=len(_NAME_HEADINGS))
-    return page(lines, map(printable, _notes(profiles)))
+    return join_paragraphs(lines, map(printable, _notes(profiles)))
 
 
 def comparison_json(comparison: Comparison) -> str:

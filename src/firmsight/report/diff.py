@@ -1,7 +1,7 @@
 """The difference between two profiles, as text and as Markdown."""
 
 from firmsight.analysis.gates.diff import Diff, FunctionChange, HandlerChange
-from firmsight.report.plain import Table, markdown_code, page, printable
+from firmsight.report.formatting import Table, join_paragraphs, markdown_code, printable
 
 _FUNCTION_HEADINGS = ("old self", "new self", "change", "", "with callees", "calls", "function")
 _HANDLER_HEADINGS = ("old longest", "new longest", "change", "lost", "", "exception", "handler")
@@ -13,7 +13,7 @@ def diff_text(diff: Diff, top: int) -> str:
     if verdict := _verdict(diff):
         summary.append(verdict)
     functions = _function_table(diff).lines(top) or [_UNCHANGED]
-    return page(summary, _handler_table(diff).lines(top), functions)
+    return join_paragraphs(summary, _handler_table(diff).lines(top), functions)
 
 
 def diff_markdown(diff: Diff, top: int) -> str:
@@ -24,7 +24,7 @@ def diff_markdown(diff: Diff, top: int) -> str:
     warnings = [f"- **Warning:** {markdown_code(each)}" for each in (diff.error, *diff.warnings) if each]
     handlers = _handler_table(diff).markdown_lines()
     functions = _function_table(diff).markdown_lines(top) or [_UNCHANGED]
-    return page([f"### {_total(diff)}"], [verdict], warnings, handlers, functions)
+    return join_paragraphs([f"### {_total(diff)}"], [verdict], warnings, handlers, functions)
 
 
 def excesses(diff: Diff) -> list[str]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from firmsight.analysis.static.estimates import BlockEstimate, Estimates, LoopEstimate
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import Table, as_csv, page, place, printable, table
+from firmsight.report.formatting import Table, as_csv, as_json, join_paragraphs, printable, source_location, table
 from firmsight.report.profile import checked_note
 from firmsight.timing.learned.card import CATREEN, LEARNED
 
@@ -22,7 +21,7 @@ def estimates_text(estimates: Estimates, top: int) -> str:
     shown = estimates.blocks[: top or None]
     explanations = [_explanation(block) for block in shown if block.attributions]
     notes = [*trust_in_estimates(estimates), *map(printable, estimates.assumptions)]
-    return page([estimates_title(estimates)], *tables, *explanations, notes)
+    return join_paragraphs([estimates_title(estimates)], *tables, *explanations, notes)
 
 
 def estimates_json(estimates: Estimates) -> str:
@@ -83,7 +82,7 @@ def _block_table(blocks: Sequence[BlockEstimate]) -> Table:
 
 
 def _where(estimate: BlockEstimate | LoopEstimate) -> tuple[str, str, str]:
-    return f"{estimate.address:#010x}", estimate.function, place(estimate.file, estimate.line)
+    return f"{estimate.address:#010x}", estimate.function, source_location(estimate.file, estimate.line)
 
 
 def _spread(estimate: BlockEstimate | LoopEstimate) -> str:
@@ -94,7 +93,7 @@ def _explanation(block: BlockEstimate) -> list[str]:
     rows = [_share_row(block.context_cycles or 0, "", "(what ran before it)")]
     for share in block.attributions or ():
         rows.append(_share_row(share.cycles, f"{share.address:#010x}", share.text))
-    where = f"{block.function} {place(block.file, block.line)}".rstrip()
+    where = f"{block.function} {source_location(block.file, block.line)}".rstrip()
     title = printable(f"{where}: {block.cycles:.1f} cycles")
     return [title, *table(("cycles", "", "address", "instruction"), rows, names=3)]
 

@@ -6,8 +6,16 @@ from typing import Any
 
 from firmsight.analysis.profile.result import PROFILE_FORMAT, TRACE, Profile
 from firmsight.machine.outcome import Reached, Stop
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import Table, as_csv, counted, duration, page, place, printable
+from firmsight.report.formatting import (
+    Table,
+    as_csv,
+    as_json,
+    counted,
+    duration,
+    join_paragraphs,
+    printable,
+    source_location,
+)
 from firmsight.run.profiler.costs import FunctionCost, HandlerCost
 from firmsight.timing.selection import PIPELINE
 
@@ -39,7 +47,7 @@ STALLS = {
 def profile_text(profile: Profile, top: int) -> str:
     tables = [each.lines(top) for each in profile_tables(profile)]
     notes = [*trust_in_run(profile), *profile_notes(profile)]
-    return page(profile_summary(profile), *tables, notes)
+    return join_paragraphs(profile_summary(profile), *tables, notes)
 
 
 def profile_json(profile: Profile) -> str:
@@ -152,7 +160,7 @@ def _task_table(profile: Profile) -> Table:
 
 
 def _line_table(profile: Profile) -> Table:
-    rows = [(*_cycles_and_share(line.cycles, profile), place(line.file, line.line)) for line in profile.lines]
+    rows = [(*_cycles_and_share(line.cycles, profile), source_location(line.file, line.line)) for line in profile.lines]
     return Table("Lines", ("cycles", "share", "line"), rows)
 
 

@@ -1,7 +1,7 @@
 """The savings of store-verify, as text."""
 
 from firmsight.analysis.stores.savings import CLANG, Build, Savings
-from firmsight.report.plain import page, printable, table
+from firmsight.report.formatting import join_paragraphs, printable, table
 from firmsight.stores.verify.policies import Policy
 
 _HEADINGS = (
@@ -37,7 +37,9 @@ def savings_text(result: Savings) -> str:
         "--cycle-cost gives your chip's cost of a cycle. Wear is the writes to the most-written word.",
     ]
     notes = [*key, *result.assumptions]
-    return page(map(printable, title), table(_HEADINGS, rows, names=2), _verdict(result), map(printable, notes))
+    return join_paragraphs(
+        map(printable, title), table(_HEADINGS, rows, names=2), _verdict(result), map(printable, notes)
+    )
 
 
 def _row(build: Build, original: Build) -> list[str]:

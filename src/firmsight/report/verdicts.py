@@ -6,13 +6,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from firmsight.analysis.gates.budgets import Limit, Status, Verdict
-from firmsight.report.plain import Table, counted, duration, markdown_code, page, printable
+from firmsight.report.formatting import Table, counted, duration, join_paragraphs, markdown_code, printable
 
 _HEADINGS = ("used", "budget", "share", "", "measure", "benchmark", "board")
 
 
 def verdicts_text(verdicts: Sequence[Verdict]) -> str:
-    return page(_table(verdicts).lines(0), [_summary(verdicts)])
+    return join_paragraphs(_table(verdicts).lines(0), [_summary(verdicts)])
 
 
 def verdicts_markdown(verdicts: Sequence[Verdict]) -> str:
@@ -21,7 +21,7 @@ def verdicts_markdown(verdicts: Sequence[Verdict]) -> str:
         for note in (verdict.error, *verdict.warnings):
             if note:
                 notes.append(f"- {markdown_code(verdict.name)}: {markdown_code(note)}")
-    return page([f"### {_summary(verdicts)}"], _table(verdicts).markdown_lines(), notes)
+    return join_paragraphs([f"### {_summary(verdicts)}"], _table(verdicts).markdown_lines(), notes)
 
 
 def verdicts_junit(verdicts: Sequence[Verdict], file: str) -> str:

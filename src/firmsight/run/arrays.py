@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.debug_data import MissingDebugFileError
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.debug.files import MissingDebugFileError
+from firmsight.firmware.debug.variables import BIT_FIELD, ElementType, element_type
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
-from firmsight.firmware.variables import BIT_FIELD, ElementType, element_type
 
 _RAW = "V"  # NumPy's kinds for bytes with no type, and for text
 _TEXT = "S"

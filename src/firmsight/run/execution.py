@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import describe
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import NO_IMAGE, origin_in
-from firmsight.machine.call import Call
+from firmsight.firmware.debug.lines import describe_instruction
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, origin_in
 from firmsight.machine.machine import Machine
 from firmsight.machine.memory import Start
-from firmsight.machine.outcome import Breakpoint, Limits, Outcome, Stop
+from firmsight.machine.outcome import Breakpoint, Call, Limits, Outcome, Stop
 from firmsight.option_names import option
 from firmsight.run.calls.implied import PreparatoryCall, constructor_calls, flush_call, setup_call, warm_up_call
 from firmsight.run.loading import buffers
@@ -195,7 +194,7 @@ class Execution:
         calls.close(outcome.stop is Stop.RETURNED, self.machine.stacks.task_span)
 
     def _placed(self, sentence: str, origin: int, pc: int | None = None) -> str:
-        return sentence.replace("{}", describe(self.firmware, origin, pc), 1)
+        return sentence.replace("{}", describe_instruction(self.firmware, origin, pc), 1)
 
 
 def _is_at_start(until: Breakpoint, call: Call) -> bool:

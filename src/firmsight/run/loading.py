@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
-from firmsight.firmware.elf import ELF_MAGIC, MAX_IMAGE_BYTES, Firmware, load_elf
-from firmsight.firmware.image import HEX_SUFFIXES, load_image
-from firmsight.firmware.origins import NO_IMAGE
-from firmsight.firmware.sections import Section
+from firmsight.firmware.elf import ELF_MAGIC, MAX_IMAGE_BYTES, load_elf
+from firmsight.firmware.flash_image import HEX_SUFFIXES, load_image
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, Section
 from firmsight.run.arrays import as_declared
 from firmsight.run.options import Content
 

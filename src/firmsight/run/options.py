@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from firmsight.boards.catalogue import BoardName
-from firmsight.boards.overrides import Name, Overrides, parse_overrides
+from firmsight.boards.overrides import OverrideName, Overrides, parse_overrides
 from firmsight.errors import FirmsightError
 from firmsight.option_names import option
 
@@ -181,7 +181,7 @@ class TargetOptions:
     ] = None
 
     registers: Annotated[
-        Mapping[Name, int | str] | None,
+        Mapping[OverrideName, int | str] | None,
         Option("--register", "ADDR|NAME=VALUE", Form.VALUES_BY_NAME, "What a peripheral's register always reads as."),
     ] = None
 
@@ -197,7 +197,7 @@ class TargetOptions:
     ] = None
 
     interrupts: Annotated[
-        Mapping[Name, float | str] | None,
+        Mapping[OverrideName, float | str] | None,
         Option("--interrupt", "IRQ=RATE", Form.VALUES_BY_NAME, "Raise an interrupt: TIM2_IRQHandler=1kHz, 28=20ms."),
     ] = None
 

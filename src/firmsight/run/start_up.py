@@ -5,10 +5,9 @@ from enum import Enum, auto
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.machine.call import Call
+from firmsight.firmware.program import Firmware
 from firmsight.machine.memory import Start
-from firmsight.machine.outcome import Breakpoint, Stop
+from firmsight.machine.outcome import Breakpoint, Call, Stop
 from firmsight.option_names import offers, option, option_in_outcome
 from firmsight.run.calls.arguments import prepare_call
 from firmsight.run.calls.implied import start_up_call

@@ -6,10 +6,10 @@ from math import inf
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import address_of
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.roles import is_error_handler, is_task_wrapper, may_be_main_loop
-from firmsight.firmware.symbols import Symbols
+from firmsight.firmware.sections import address_of
+from firmsight.firmware.symbols import SymbolTable
 from firmsight.machine.devices import Devices
 from firmsight.machine.outcome import Breakpoint, Limits, Outcome, Reached, Stop
 from firmsight.option_names import option
@@ -104,7 +104,7 @@ def _cycle_limit(run: RunOptions, board: Board) -> int | None:
     return cycles
 
 
-def explained(outcome: Outcome, calls: CallStack, devices: Devices, symbols: Symbols) -> Outcome:
+def explained(outcome: Outcome, calls: CallStack, devices: Devices, symbols: SymbolTable) -> Outcome:
     """Add the callers to its problem, and what the firmware may have waited for."""
     chain = calls.chains()[0]
     is_cut_short = outcome.stop in (Stop.LIMIT, Stop.IDLE) or outcome.reached is not Reached.PLACE
@@ -118,9 +118,9 @@ def explained(outcome: Outcome, calls: CallStack, devices: Devices, symbols: Sym
     if chain:
         problem += _called_from(chain_to(outcome, chain, symbols)[1:])
     if outcome.stop is not Stop.IDLE:
-        problem += devices.last_read()
+        problem += devices.describe_last_read()
     if outcome.is_endless:
-        problem += devices.disabled() + devices.unraised()
+        problem += devices.describe_disabled() + devices.describe_unraised()
     return replace(outcome, problem=problem)
 
 
@@ -143,7 +143,7 @@ def _called_from(callers: list[str]) -> str:
     return f" Called from {listed}."
 
 
-def chain_to(outcome: Outcome, chain: list[str], symbols: Symbols) -> list[str]:
+def chain_to(outcome: Outcome, chain: list[str], symbols: SymbolTable) -> list[str]:
     """A run stops before a block, so the chain may lack the call or return that led there.
 
     After a fault it also holds the handler, and all that this called.
@@ -165,5 +165,5 @@ def main_loop_warnings(outcome: Outcome, calls: CallStack, devices: Devices) -> 
         return []
     return [
         f"Most of the run went into one call of {lasting[-1]}, which had not returned. If that is no main loop, "
-        f"give --for to wait longer, or --stub it.{devices.unraised() or devices.last_read()}"
+        f"give --for to wait longer, or --stub it.{devices.describe_unraised() or devices.describe_last_read()}"
     ]

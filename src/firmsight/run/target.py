@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import DEFAULT_BOARD, load_board
 from firmsight.boards.overrides import Overrides
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.likely_core import likely_core
+from firmsight.firmware.instructions.support import likely_core
+from firmsight.firmware.program import Firmware
 from firmsight.run.calls.arguments import symbol_in
 from firmsight.run.options import Form, RunOptions, SymbolUse, TargetOptions, given
-from firmsight.timing.selection import Model, load_network, model_for_runs
-from firmsight.toolchain.build import NamedSymbols, Paths, load_program
+from firmsight.timing.selection import Model, load_network, model_or_default
+from firmsight.toolchain.build import NamedSymbols
+from firmsight.toolchain.program import Paths, load_program
 
 if TYPE_CHECKING:
     from firmsight.timing.learned.network import Network
@@ -43,7 +44,7 @@ def load_target(
     return LoadedTarget(
         firmware=loaded.firmware,
         board=with_overrides(board, target),
-        network=load_network(model_for_runs(model, board), board),
+        network=load_network(model_or_default(model, board), board),
         assumptions=(*loaded.assumptions, *reasons),
         compiler_flags=loaded.compiler_flags,
     )

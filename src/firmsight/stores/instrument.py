@@ -11,17 +11,17 @@ from typing import NamedTuple
 from firmsight.errors import FirmsightError
 from firmsight.stores.counts import FORMAT, source_digests
 from firmsight.stores.ir.layout import DataLayout
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.ir.syntax import string_constant, unsigned_cast
-from firmsight.stores.store import Kind, Store, all_stores
-from firmsight.stores.unit import Rewritten
+from firmsight.stores.store import Store, StoreKind, all_stores
+from firmsight.stores.translation_unit import Rewritten
 from firmsight.toolchain.clang import Clang
 
 _RUNTIME = Path(__file__).with_name("runtime.c")
 _RUNTIME_SYMBOL = re.compile(r"@(__firmsight_\w+)")
 _ALLOCATORS = ("malloc", "realloc", "aligned_alloc", "posix_memalign")
-_SILENCE_TESTS = {Kind.FILL: "__firmsight_fill_is_silent", Kind.COPY: "__firmsight_copy_is_silent"}
+_SILENCE_TESTS = {StoreKind.FILL: "__firmsight_fill_is_silent", StoreKind.COPY: "__firmsight_copy_is_silent"}
 _COUNTERS_TYPE = "[4 x i64]"  # of one store, as in runtime.c: the first counts noisy runs, and the second silent ones
 
 
@@ -51,7 +51,7 @@ def with_counters(ir: str, has_threads: bool) -> str:
     lines = _with_junk_in_fresh_memory(module)
     for number, store in enumerate(stores):
         index = store.instruction.line_index
-        if store.kind is Kind.PLAIN:
+        if store.kind is StoreKind.PLAIN:
             replacement = _counted_store(store, number, lines[index], has_threads)
         else:
             replacement = _counted_call(store, number, lines[index], module.layout.word_type, has_threads)

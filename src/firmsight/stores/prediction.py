@@ -27,7 +27,7 @@ _MAX_FILE_BYTES = 64 << 20
 _BATCH_ROWS = 4096
 
 
-class Operating(NamedTuple):
+class OperatingPoint(NamedTuple):
     """What flagging each store from this probability up gave, on code that the model had not seen."""
 
     threshold: float
@@ -43,7 +43,7 @@ class Card:
     data: dict[str, Any]
     settings: dict[str, Any]
     errors: dict[str, Any]
-    curve: list[Operating]  # by rising threshold
+    curve: list[OperatingPoint]  # by rising threshold
     rules: Sequence[StoreRule] = ()  # the first that a store meets is its rule
     background: Sequence[str] = ()  # the codes of typical stores, against which others are explained
 
@@ -76,7 +76,7 @@ class StoreModel:
             results.append(np.column_stack(outputs))
         return np.concatenate(results)
 
-    def operating_point(self, precision: float | None, recall: float | None) -> Operating:
+    def operating_point(self, precision: float | None, recall: float | None) -> OperatingPoint:
         """The most recall at this precision, or the most precision at this recall, or else even odds."""
         if precision is not None and recall is not None:
             raise FirmsightError("precision and recall trade against each other, so ask for one of them.")
@@ -86,14 +86,14 @@ class StoreModel:
             return self._point_at_recall(recall)
         return min(self.card.curve, key=lambda point: abs(point.threshold - EVEN_ODDS))
 
-    def _point_at_precision(self, precision: float) -> Operating:
+    def _point_at_precision(self, precision: float) -> OperatingPoint:
         best = max(point.precision for point in self.card.curve)
         if not 0 <= precision <= best:
             rounded_down = int(100 * best) / 100
             raise FirmsightError(f"the precision must be from 0 to {rounded_down}, this model's best.")
         return next(point for point in self.card.curve if point.precision >= precision)
 
-    def _point_at_recall(self, recall: float) -> Operating:
+    def _point_at_recall(self, recall: float) -> OperatingPoint:
         if not 0 <= recall <= 1:
             raise FirmsightError(f"the recall must be from 0 to 1, not {recall:g}.")
         for point in reversed(self.card.curve):
@@ -133,7 +133,7 @@ def _card_of(stored: dict[str, Any], path: Path) -> Card:
     if stored["format"] != FORMAT:
         raise FirmsightError(f"{path} has the format {stored['format']}, and a model of stores has {FORMAT}.")
     values = {field.name: stored[field.name] for field in fields(Card) if field.name in stored}
-    values["curve"] = sorted(Operating(*map(float, point)) for point in stored["curve"])
+    values["curve"] = sorted(OperatingPoint(*map(float, point)) for point in stored["curve"])
     values["rules"] = [StoreRule(tuple(terms), *figures) for terms, *figures in stored.get("rules", ())]
     _require_known_features(values["features"], values["rules"], path)
     if not values["curve"]:

@@ -1,4 +1,7 @@
-"""Rules about stores, and their terms in words. A term is a feature's code, or that code after "not "."""
+"""Rules about stores, their terms in words, and the advice that follows from them.
+
+A term is a feature's code, or that code after "not ".
+"""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -32,7 +35,7 @@ class StoreRule(NamedTuple):
     support: int  # and their number
 
 
-def fits(terms: Iterable[str], features: Collection[str]) -> bool:
+def meets_rule(terms: Iterable[str], features: Collection[str]) -> bool:
     """Whether a store with these features meets every term."""
     for term in terms:
         code = code_of(term)
@@ -66,3 +69,29 @@ def _negated(verb: str) -> str:
         return _NEGATED_VERBS[verb]
     infinitive = verb[:-1]
     return f"does not {infinitive}"
+
+
+# Each entry has rules, whose terms are joined by commas. A store gets the first advice of which it meets any rule.
+_ADVICE = (
+    (["Bvo"], "It is volatile or atomic, so the write itself may matter. Leave it unless you know that it does not."),
+    (["Usm", "Geq"], "The memory is known to hold this value here. See whether the store can go."),
+    (["Hpr"], "An earlier store, memset or calloc has written this value. See whether one of the two can go."),
+    (["Kas"], "Code in this file writes this value before it calls here. If nothing else calls, one write can go."),
+    (["Hsm", "Ksm"], "This value was written here before. If nothing changes it in between, one of the writes can go."),
+    (["Lbo"], "Its loop repeats this very write. If nothing changes the memory in between, once is enough."),
+    (
+        ["Wis, Sl0, not Flp"],
+        "Start-up code has given the global this value. The store is needed only if this code runs after a change.",
+    ),
+    (["Hsk", "Hhp", "Ksk", "Khp"], "It may initialise fresh memory, which holds this value by chance. Keep it."),
+    (["Uor", "Uan", "Ubf", "Ub0", "Umx"], "The update often changes nothing. Write the result only if it differs."),
+)
+_DEFAULT_ADVICE = "If writes to this memory are dear, write only a value that differs, as firmsight cc does."
+
+
+def advice_for(features: Collection[str]) -> str:
+    for rules, text in _ADVICE:
+        for rule in rules:
+            if meets_rule(rule.split(", "), features):
+                return text
+    return _DEFAULT_ADVICE

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from firmsight.stores.ir.metadata import Location
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 
 
-class Kind(Enum):
+class StoreKind(Enum):
     PLAIN = auto()
     FILL = auto()
     COPY = auto()
@@ -15,15 +15,15 @@ class Kind(Enum):
 
 # Each as an intrinsic, as the C library's function, and as _FORTIFY_SOURCE calls it.
 _BULK_WRITERS = {
-    "llvm.memset": Kind.FILL,
-    "memset": Kind.FILL,
-    "__memset_chk": Kind.FILL,
-    "llvm.memcpy": Kind.COPY,
-    "memcpy": Kind.COPY,
-    "__memcpy_chk": Kind.COPY,
-    "llvm.memmove": Kind.COPY,
-    "memmove": Kind.COPY,
-    "__memmove_chk": Kind.COPY,
+    "llvm.memset": StoreKind.FILL,
+    "memset": StoreKind.FILL,
+    "__memset_chk": StoreKind.FILL,
+    "llvm.memcpy": StoreKind.COPY,
+    "memcpy": StoreKind.COPY,
+    "__memcpy_chk": StoreKind.COPY,
+    "llvm.memmove": StoreKind.COPY,
+    "memmove": StoreKind.COPY,
+    "__memmove_chk": StoreKind.COPY,
 }
 
 
@@ -33,7 +33,7 @@ class Store:
 
     instruction: Value
     function: Function
-    kind: Kind
+    kind: StoreKind
     pointer: Value
     value: Value  # what is stored, the byte of a fill, or the source of a copy
     size: int | None  # in bytes; None if only the run can tell
@@ -64,7 +64,7 @@ def stores_in(module: Module, function: Function) -> list[Store]:
     for instruction in function.instructions():
         if instruction.opcode == "store":
             value, pointer = instruction.operands
-            kind = Kind.PLAIN
+            kind = StoreKind.PLAIN
             size = module.layout.of(value.type).size or None
         elif instruction.callee in _BULK_WRITERS and len(instruction.operands) >= 3:
             pointer, value, length = instruction.operands[:3]

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from firmsight.stores.ir.metadata import DEBUG_LOCATION
-from firmsight.stores.ir.model import Module
-from firmsight.stores.store import Kind, all_stores
+from firmsight.stores.ir.module import Module
+from firmsight.stores.store import StoreKind, all_stores
 from firmsight.toolchain.clang import Clang
 
 Tag = tuple[int, int]  # the store's line, and a column that no other store on a line of that number has
@@ -65,9 +65,9 @@ def _with_location(instruction: str, node_number: int) -> str:
     return f"{instruction}, {attachment}"
 
 
-def _made_volatile(instruction: str, kind: Kind) -> str:
+def _made_volatile(instruction: str, kind: StoreKind) -> str:
     """The code generator neither joins nor drops what is volatile."""
-    if kind is Kind.PLAIN:
+    if kind is StoreKind.PLAIN:
         return _PLAIN_STORE.sub("  store volatile ", instruction)
     return instruction.replace("i1 false)", "i1 true)")
 

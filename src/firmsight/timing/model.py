@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Kind
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Kind
 from firmsight.trace.chunk import Trace
 
 _MOST_NAMED_INSTRUCTIONS = 5

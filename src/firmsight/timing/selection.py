@@ -6,11 +6,10 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.timing.learned.card import NetworkKind, model_folder, read_card
 from firmsight.timing.model import BlockSequence, SequenceTimer
-from firmsight.timing.model import unknown_instruction_warnings as unknown_instruction_warnings
-from firmsight.timing.pipeline.sequences import PipelineSequenceTimer
+from firmsight.timing.pipeline.timers import PipelineSequenceTimer
 
 if TYPE_CHECKING:
     from firmsight.timing.learned.network import Network
@@ -19,7 +18,7 @@ PIPELINE = "pipeline"
 Model = str | PathLike[str]
 
 
-def model_for_runs(model: Model | None, board: Board) -> Model:
+def model_or_default(model: Model | None, board: Board) -> Model:
     """No shipped network is the default, since none is as near to silicon as the pipeline model."""
     return model or board.learned_model or PIPELINE
 

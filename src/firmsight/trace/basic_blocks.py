@@ -7,9 +7,9 @@ are the basic blocks that start in it. If it starts inside a basic block, the re
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.native import record, with_room
 from firmsight.trace.chunk import Trace
 
@@ -100,7 +100,7 @@ class BasicBlocks:
             if not function or (function.origin, shift) in self._explored:
                 continue
             self._explored.add((function.origin, shift))
-            graph = flow_graph(self._firmware, function, function.origin - shift)
+            graph = control_flow_graph(self._firmware, function, function.origin - shift)
             for block in graph.blocks.values():
                 containing.update(dict.fromkeys(block.addresses, block))
         return containing

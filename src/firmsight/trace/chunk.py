@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.native import Record, Records, helper, record
 
 
@@ -82,7 +82,7 @@ class Clock(Protocol):
     def advance(self, trace: Trace) -> NDArray[np.float32] | None:
         """Take the next chunk of the run. Return the cycles of each of its blocks, if they are known."""
 
-    def switch(self, transition: ExceptionTransition, /) -> None:
+    def take_transition(self, transition: ExceptionTransition, /) -> None:
         """The next chunk does not follow from the last."""
 
     def now(self, unfinished: Trace) -> int:

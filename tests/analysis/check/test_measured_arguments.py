@@ -9,6 +9,8 @@ from conftest import GCC, function, need
 import firmsight
 from firmsight.errors import FirmsightError
 
+pytestmark = pytest.mark.quick
+
 need(GCC)
 
 TYPED = """

@@ -16,6 +16,8 @@ from markdown_it import MarkdownIt
 from firmsight import time_program
 from firmsight.report.profile import profile_json
 
+pytestmark = pytest.mark.quick
+
 COUNTDOWN = f"program = '{EXAMPLES / 'countdown.s'}'\nboard = 'cortex-m0plus'\nclock_mhz = 1\n"
 
 

@@ -9,6 +9,8 @@ from firmsight import time_program
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
 
+pytestmark = pytest.mark.quick
+
 
 def by_name(profile):
     return {each.name: each for each in profile.functions}

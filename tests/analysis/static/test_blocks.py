@@ -8,13 +8,13 @@ from conftest import EXAMPLES, GCC, M7, function, need
 from firmsight import FirmsightError, estimate_blocks, predict_cycles, time_program
 from firmsight.analysis.static.contexts import Contexts
 from firmsight.boards.catalogue import load_board
-from firmsight.firmware.flow import flow_graph
+from firmsight.firmware.instructions.control_flow import control_flow_graph
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
 from firmsight.machine.machine import Machine
 from firmsight.machine.outcome import Limits
 from firmsight.run.calls.arguments import prepare_call
-from firmsight.toolchain.build import load_program
+from firmsight.toolchain.program import load_program
 from firmsight.trace.basic_blocks import BasicBlocks
 
 MODELS = ["pipeline", "catreen", "learned"]
@@ -70,7 +70,7 @@ def test_a_stripped_file_gives_the_blocks_that_it_does_with_symbols(link):
 def test_contexts_return_to_the_call_that_they_came_from(write):
     source = function("main", "push {lr}; bl leaf; nop; bl leaf; pop {pc}") + function("leaf", "bx lr")
     firmware = load_program(write(source, ".s"), load_board(None), None, (), runs=False).firmware
-    main, leaf = (flow_graph(firmware, each) for each in firmware.symbols.functions)
+    main, leaf = (control_flow_graph(firmware, each) for each in firmware.symbols.functions)
     first, second, last = main.blocks.values()
     (callee,) = leaf.blocks.values()
     contexts = Contexts([main, leaf])
@@ -102,7 +102,7 @@ def test_a_run_stays_on_the_flow_graph_and_basic_blocks_cover_it_exactly(write, 
     assert [at for block in recut for at in block.addresses] == executed
     in_graphs = set()
     for each in firmware.symbols.functions:
-        in_graphs.update(block.addresses for block in flow_graph(firmware, each).blocks.values())
+        in_graphs.update(block.addresses for block in control_flow_graph(firmware, each).blocks.values())
     assert {block.addresses for block in recut} <= in_graphs
 
 

@@ -7,7 +7,7 @@ import pytest
 from conftest import DATA, EXAMPLES, cli, function
 
 from firmsight import estimate_blocks, measure_stores, predict_stores
-from firmsight.stores import advice
+from firmsight.stores import rules as advice
 from firmsight.stores.features.catalogue import CODES
 from firmsight.stores.rules import code_of, in_words
 

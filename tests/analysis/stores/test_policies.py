@@ -8,7 +8,7 @@ from conftest import EXAMPLES, GCC, M7, cli, need
 
 from firmsight import FirmsightError, measure_savings
 from firmsight.report.savings import savings_text
-from firmsight.stores.driver import drive
+from firmsight.stores.compiler_wrapper import wrap_compiler
 from firmsight.stores.instrument import instrument
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.profile import read_profile
@@ -38,7 +38,7 @@ def guarded_lines(source, policy, cost, profile=None, warn=pytest.fail, level="-
         warn=warn,
         on_guard=lambda location, _: lines.add(location.line),
     )
-    assert drive(GCC, [*M7, level, "-c", str(source), f"-o{source}.o"], verifier.rewrite, pytest.fail) == 0
+    assert wrap_compiler(GCC, [*M7, level, "-c", str(source), f"-o{source}.o"], verifier.rewrite, pytest.fail) == 0
     return lines
 
 
@@ -48,7 +48,7 @@ def measured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("profiles")
     source = folder / "known.c"
     source.write_text(KNOWN)
-    drive("gcc", [str(source), "-o", str(folder / "host")], instrument, pytest.fail)
+    wrap_compiler("gcc", [str(source), "-o", str(folder / "host")], instrument, pytest.fail)
     subprocess.run([folder / "host"], env={"FIRMSIGHT_COUNTS": folder / "host.profile"}, check=True)
     subprocess.run([GCC, *M7, "-O1", "-g", "--specs=rdimon.specs", source, "-o", folder / "elf"], check=True)
     for name, program in {"source": source, "elf": folder / "elf"}.items():

@@ -13,10 +13,10 @@ from firmsight.boards.catalogue import load_board
 from firmsight.firmware.elf import load_elf
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.generator.program import generate
+from firmsight.stores.compiler_wrapper import wrap_compiler
 from firmsight.stores.counts import read_counts
-from firmsight.stores.driver import drive
 from firmsight.stores.instrument import instrument, with_counters
-from firmsight.stores.source import ir_of_source
+from firmsight.stores.ir.load import ir_of_source
 from firmsight.toolchain.clang import clang_for
 from firmsight.toolchain.compilers import target_flags
 
@@ -59,7 +59,7 @@ def on_host(source, *flags, **variables):
     program = source.with_suffix("")
     counts = source.with_suffix(".jsonl")
     counts.unlink(missing_ok=True)
-    assert drive("clang", [*flags, str(source), "-o", str(program), "-lm"], instrument, pytest.fail) == 0
+    assert wrap_compiler("clang", [*flags, str(source), "-o", str(program), "-lm"], instrument, pytest.fail) == 0
     settings = {"FIRMSIGHT_COUNTS": counts, **variables}
     subprocess.run([program], env=settings, check=True, capture_output=True)
     return [HostCount(each.location.line, each.executions, each.silent) for each in read_counts([counts]).values()]

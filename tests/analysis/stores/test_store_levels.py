@@ -7,6 +7,8 @@ from conftest import GCC, need
 
 from firmsight import measure_stores, predict_stores
 
+pytestmark = pytest.mark.quick
+
 # Any optimiser drops the first store.
 TWICE = "int x;\nint main(void) { x = 1; x = 2; return 0; }\n"
 

@@ -7,6 +7,8 @@ from firmsight import FirmsightError
 from firmsight.lab.generator.mix import DEFAULT_MIX, parse_mix
 from firmsight.lab.generator.program import generate
 
+pytestmark = pytest.mark.quick
+
 SANITIZERS = [
     "-fsanitize=undefined,address,float-cast-overflow,float-divide-by-zero,bounds-strict",
     "-fno-sanitize-recover=all",

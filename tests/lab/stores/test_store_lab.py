@@ -15,6 +15,7 @@ from store_samples import corpus, planted  # noqa: F401
 import firmsight.stores
 from firmsight import FirmsightError, predict_stores
 from firmsight.cli.lab_stores import evaluate
+from firmsight.lab.jobs import Workers
 from firmsight.lab.stores import paper_models, scores
 from firmsight.lab.stores.boosted_trees import BoostedTrees, Forest
 from firmsight.lab.stores.dataset import Configuration, label_packages, source_digest, table_of
@@ -23,7 +24,6 @@ from firmsight.lab.stores.recipes import load_recipes
 from firmsight.lab.stores.samples import samples_of
 from firmsight.lab.stores.table import load_table
 from firmsight.lab.stores.training import train
-from firmsight.lab.workers import Workers
 from firmsight.stores.prediction import StoreModel
 
 HOST_O0 = Configuration("host", "O0")

@@ -9,7 +9,7 @@ from conftest import DATA, EXAMPLES, cli, need, printed
 
 from firmsight import FirmsightError
 from firmsight.boards.catalogue import load_board
-from firmsight.firmware.assembly import parse
+from firmsight.firmware.instructions.assembly import parse
 from firmsight.lab.timing.settings import PRESETS, Settings
 from firmsight.timing.learned.card import read_card, shipped_folder
 from firmsight.timing.learned.tokens import Vocabulary

@@ -15,7 +15,7 @@ from firmsight import estimate_blocks, predict_cycles
 from firmsight.boards.catalogue import load_board
 from firmsight.timing.learned.card import SHIPPED_CORES, read_card, shipped_folder
 from firmsight.timing.selection import sequence_timer
-from firmsight.toolchain.build import load_program
+from firmsight.toolchain.program import load_program
 
 MODELS = ("catreen", "learned")
 PROBES = DATA / "probes"
@@ -113,7 +113,7 @@ def test_with_no_run_the_interval_covers_about_nine_in_ten_executions_of_new_pro
     timer = sequence_timer("learned", board)
     covered = []
     for each in executions_of(programs):
-        _, low, high = np.transpose(timer.intervals(each.passages()))
+        _, low, high = np.transpose(timer.intervals(each.block_sequences()))
         covered += list((low <= each.cycles) & (each.cycles <= high))
     assert 0.85 <= np.mean(covered) <= 0.97
 

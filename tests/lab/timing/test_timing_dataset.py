@@ -9,8 +9,8 @@ from conftest import DATA, GCC, cli, need
 
 from firmsight import FirmsightError
 from firmsight.boards.catalogue import load_board
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.lab.generator.mix import DEFAULT_MIX
 from firmsight.lab.timing.excerpts import LEAD_IN, choose_excerpts
 from firmsight.lab.timing.settings import DatasetOptions

@@ -8,6 +8,8 @@ from conftest import FIRMWARE, by_name, printed, run_qemu
 
 from firmsight import measure_stores, time_program
 
+pytestmark = pytest.mark.quick
+
 NOINLINE = "__attribute__((noinline))"
 NO_INIT = '__attribute__((section(".noinit"))) volatile uint32_t'
 WILD_READ = "REG(0x70000000)"

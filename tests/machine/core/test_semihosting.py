@@ -3,6 +3,8 @@
 import pytest
 from conftest import printed, run_qemu
 
+pytestmark = pytest.mark.quick
+
 REQUESTS = """
 enum { OPEN = 1, CLOSE, WRITE = 5, READ, READC, ISERROR, ISTTY, SEEK, FLEN = 12, TMPNAM, REMOVE, RENAME };
 enum { SYSTEM = 0x12, ERRNO, GET_CMDLINE = 0x15 };

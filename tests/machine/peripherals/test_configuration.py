@@ -7,6 +7,8 @@ from conftest import GCC, need
 
 from firmsight import time_program
 
+pytestmark = pytest.mark.quick
+
 PROGRAM = """
 #define WORD(address) (*(volatile unsigned *)(address))
 __attribute__((noinline)) void done(unsigned result) { for (;;) __asm__ volatile("" : : "r"(result)); }

@@ -8,8 +8,8 @@ import pytest
 
 from firmsight.analysis.static.sequences import lay_out
 from firmsight.timing.learned.branch_history import FEATURES, BranchHistory, with_surprises
-from firmsight.timing.learned.history import history
-from firmsight.timing.learned.transformer_tokens import rich_tokens
+from firmsight.timing.learned.stages import history
+from firmsight.timing.learned.transformer_tokens import tokens_of_block
 from firmsight.timing.learned.windows import WindowMemo, window_hashes
 
 # The columns of FEATURES.
@@ -21,7 +21,7 @@ FIRST_SURPRISED = 12
 
 def tokens(*blocks):
     *before, last = lay_out(blocks)
-    return rich_tokens(before[-1] if before else None, last)
+    return tokens_of_block(before[-1] if before else None, last)
 
 
 def test_tokens_tell_of_dependences_and_not_of_register_numbers():

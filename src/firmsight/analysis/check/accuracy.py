@@ -9,7 +9,7 @@ from statistics import fmean
 from firmsight.analysis.check.measurements import Measurement, read_measurements
 from firmsight.analysis.check.replay import Replay, replay_all
 from firmsight.boards.catalogue import BoardName, load_board
-from firmsight.timing.selection import Model, load_network, model_for_runs
+from firmsight.timing.selection import Model, load_network, model_or_default
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def check(
 ) -> Check:
     listed = read_measurements(Path(measurements))
     board = load_board(board_name)
-    model = model_for_runs(model, board)
+    model = model_or_default(model, board)
     warnings = []
     if network := load_network(model, board):
         warnings += network.warnings(board, ())

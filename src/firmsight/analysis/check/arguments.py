@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from firmsight.analysis.check.measurements import Measurement
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import Prototype, ValueType, prototype
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.debug.prototypes import Prototype, ValueType, prototype
+from firmsight.firmware.program import Firmware
 
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)\.(?!000$)0+")  # 1.000 may be a thousand
 _FLOATS = (ValueType.FLOAT, ValueType.DOUBLE)

@@ -23,7 +23,7 @@ from firmsight.run.start_up import execute
 from firmsight.run.stop_conditions import instruction_limit
 from firmsight.run.target import LoadedTarget, named_symbols
 from firmsight.timing.selection import Model, load_network
-from firmsight.toolchain.build import load_program
+from firmsight.toolchain.program import load_program
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.trace.basic_blocks import BasicBlocks
 from firmsight.trace.chunk import EVENT, Trace
 

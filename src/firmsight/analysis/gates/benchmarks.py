@@ -15,8 +15,8 @@ from firmsight.run.duration import Duration, parse_duration
 from firmsight.run.options import OPTIONS, DeclaredOption, Form, RunOptions, TargetOptions, declared, named_files
 from firmsight.timing.learned.card import CARD_FILE
 from firmsight.toml_table import Table, read_toml
-from firmsight.toolchain.build import as_flags
 from firmsight.toolchain.compilers import files_named_by
+from firmsight.toolchain.program import as_flags
 
 FORMAT = "firmsight.benchmarks/1"
 WRITE_MEASURES = {"writes": "executions", "silent_writes": "silent", "bytes_written": "bytes"}  # fields of Writes

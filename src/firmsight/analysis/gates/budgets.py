@@ -9,8 +9,8 @@ from pathlib import Path
 from firmsight.analysis.gates.benchmarks import WRITE_MEASURES, Benchmark, read_benchmarks
 from firmsight.analysis.profile.result import Profile
 from firmsight.analysis.profile.timing import Timing, time_run
-from firmsight.analysis.stores.measurement import Detail, measure
-from firmsight.analysis.stores.writes import Writes
+from firmsight.analysis.stores.emulated_run import Detail, measure
+from firmsight.analysis.stores.write_counter import Writes
 from firmsight.errors import FirmsightError
 from firmsight.machine.outcome import Stop
 from firmsight.run.duration import Duration

@@ -12,7 +12,7 @@ from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions, TargetOptions
 from firmsight.run.target import load_target
 from firmsight.timing.selection import Model
-from firmsight.toolchain.build import is_linked
+from firmsight.toolchain.program import is_linked
 
 _OBJECT_SUFFIXES = (".o", ".obj")
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from firmsight.firmware.dwarf import SourceLine, source_lines
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.origins import address_of, image_of, origin_in
+from firmsight.firmware.debug.lines import SourceLine, source_lines
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import address_of, image_of, origin_in
 from firmsight.run.profiler.call_stack import UNNAMED, CallStack
 from firmsight.run.profiler.call_tree import CallNode
 
@@ -48,7 +48,7 @@ def listing_of_run(
     whole: list[Block] = []
     for function in functions:
         if function:
-            whole += flow_graph(firmware, function).blocks.values()
+            whole += control_flow_graph(firmware, function).blocks.values()
     # A copy's branches lead to where it ran, so the text of the original is preferred.
     moved = [block for block in executed if address_of(block.shift)]
     in_place = [block for block in executed if not address_of(block.shift)]

@@ -12,20 +12,23 @@ from firmsight.analysis.profile.listing import Listing, listing_of_run
 from firmsight.analysis.profile.result import LineCost, LostInterrupts, Profile, Stall
 from firmsight.boards.overrides import Overrides
 from firmsight.files import read_file
-from firmsight.firmware.dwarf import SourceLine, ValueType, prototype, source_lines
-from firmsight.firmware.elf import MAX_IMAGE_BYTES, Firmware
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.debug.lines import SourceLine, source_lines
+from firmsight.firmware.debug.prototypes import ValueType, prototype
+from firmsight.firmware.elf import MAX_IMAGE_BYTES
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.roles import is_idle_task
 from firmsight.firmware.vectors import FIRST_IRQ, exception_name
-from firmsight.machine.endless import spins
+from firmsight.machine.endless import is_empty_loop
 from firmsight.machine.outcome import FAILURES, Reached, Stop
 from firmsight.run.execution import Execution, RunObserver
 from firmsight.run.options import Content, Form, RunOptions, given
 from firmsight.run.profiler.costs import TaskCost
 from firmsight.run.start_up import execute
 from firmsight.run.target import LoadedTarget
-from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.selection import model_name, unknown_instruction_warnings
+from firmsight.timing.model import unknown_instruction_warnings
+from firmsight.timing.pipeline.base import Cause
+from firmsight.timing.selection import model_name
 
 _DEEPEST_SHOWN = 64
 _DIGEST_LENGTH = 16
@@ -138,7 +141,7 @@ def _unchecked_share(execution: Execution, cycles: int) -> float:
 def _idle_cycles(firmware: Firmware, blocks: list[Block], spent: dict[int, float], tasks: list[TaskCost]) -> float:
     """Those of idle tasks, and of empty loops outside them."""
     in_idle_tasks = [each.cycles for each in tasks if is_idle_task(each.name)]
-    spinning = {origin for block in blocks if spins(block) for origin in block.origins}
+    spinning = {origin for block in blocks if is_empty_loop(block) for origin in block.origins}
     if in_idle_tasks:
         spinning = {origin for origin in spinning if not is_idle_task(firmware.symbols.label_at(origin))}
     return sum(in_idle_tasks) + sum(spent.get(origin, 0) for origin in spinning)

@@ -11,11 +11,12 @@ from firmsight.analysis.profile.timing import Timing, line_costs
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.image import IMAGE_SUFFIXES
+from firmsight.firmware.flash_image import IMAGE_SUFFIXES
 from firmsight.run.options import TargetOptions
 from firmsight.run.profiler.call_stack import CallStack
 from firmsight.run.target import choose_board
-from firmsight.toolchain.build import is_source, load_program
+from firmsight.toolchain.build import is_source
+from firmsight.toolchain.program import load_program
 from firmsight.trace.chunk import EVENT, Trace
 from firmsight.trace.hardware.recording import Recording
 

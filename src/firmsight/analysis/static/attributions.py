@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.explain.shapley import Rows, shapley_values
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.timing.model import BlockSequence, SequenceTimer
 
 _ORDERS = 16  # over all of a block's contexts
@@ -27,7 +27,7 @@ _IDLE_TRIPS = 10
 _CONTEXT = -1  # the last player; the others are the groups of instructions
 
 
-def share_out(block: Block, contexts: Sequence[tuple[Block, ...]], timer: SequenceTimer) -> NDArray[np.float64]:
+def attribute_cycles(block: Block, contexts: Sequence[tuple[Block, ...]], timer: SequenceTimer) -> NDArray[np.float64]:
     """The cycles of each instruction, then those of the context. They sum to the mean estimate over the contexts."""
     length = len(block.instructions)
     group_count = min(length, _MOST_GROUPS)

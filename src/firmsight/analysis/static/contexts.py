@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice, zip_longest
 
-from firmsight.firmware.flow import FlowGraph
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.control_flow import ControlFlowGraph
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
 
 MOST_CONTEXTS = 8
 
@@ -26,7 +26,7 @@ _Path = tuple[_Node, tuple[Block, ...]]  # where it starts, and its blocks
 
 
 class Contexts:
-    def __init__(self, graphs: Collection[FlowGraph]) -> None:
+    def __init__(self, graphs: Collection[ControlFlowGraph]) -> None:
         self._predecessors: dict[Block, list[Block]] = defaultdict(list)  # within a function
         self._returns: dict[int | None, list[Block]] = defaultdict(list)  # by the function's origin
         self._callers: dict[int | None, list[Block]] = defaultdict(list)

@@ -8,29 +8,24 @@ from statistics import fmean
 
 from firmsight.analysis.garbage_collection import collection_paused
 from firmsight.analysis.profile.listing import Listing, listed
-from firmsight.analysis.static.attributions import share_out
+from firmsight.analysis.static.attributions import attribute_cycles
 from firmsight.analysis.static.contexts import Contexts
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import SourceLine, describe, source_lines
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.flow import FlowGraph, flow_graph
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
-from firmsight.firmware.loops import loops_of
-from firmsight.firmware.support import first_unsupported
+from firmsight.firmware.debug.lines import SourceLine, describe_instruction, source_lines
+from firmsight.firmware.instructions.control_flow import ControlFlowGraph, control_flow_graph
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
+from firmsight.firmware.instructions.loops import loops_of
+from firmsight.firmware.instructions.support import first_unsupported
+from firmsight.firmware.program import Firmware
 from firmsight.option_names import option
 from firmsight.run.options import TargetOptions
 from firmsight.run.target import choose_board
-from firmsight.timing.model import BlockSequence, IntervalTimer, SequenceTimer
-from firmsight.timing.selection import (
-    Model,
-    model_for_runs,
-    sequence_timer,
-    unknown_instruction_warnings,
-)
-from firmsight.toolchain.build import Paths, load_program
+from firmsight.timing.model import BlockSequence, IntervalTimer, SequenceTimer, unknown_instruction_warnings
+from firmsight.timing.selection import Model, model_or_default, sequence_timer
+from firmsight.toolchain.program import Paths, load_program
 
 CONTEXT_BLOCKS = 20
 MOST_EXPLAINED = 20_000  # instructions
@@ -104,7 +99,7 @@ def estimate(
     loaded = load_program(program, load_board(target.board), target.cc, target.cflags, runs=False)
     firmware = loaded.firmware
     board, board_reasons = choose_board(firmware, loaded.core, target)
-    model = model_for_runs(model, board)
+    model = model_or_default(model, board)
     timer = sequence_timer(model, board)
     graphs, chosen = _flow_graphs(firmware, function)
     blocks = [block for graph in chosen for block in graph.blocks.values()]
@@ -131,14 +126,14 @@ def estimate(
     return estimates, Listing(listed(firmware, blocks, cycles, None, {}))
 
 
-def _flow_graphs(firmware: Firmware, function: str | None) -> tuple[list[FlowGraph], list[FlowGraph]]:
+def _flow_graphs(firmware: Firmware, function: str | None) -> tuple[list[ControlFlowGraph], list[ControlFlowGraph]]:
     """Those of all functions, any of which may give a block its context, and those to be estimated."""
     functions = list(firmware.symbols.functions)
     chosen = None
     if function:
         chosen = firmware.symbols.function_from(firmware.symbols.require_function(function))
         functions.append(chosen)
-    by_origin = {each.origin: flow_graph(firmware, each) for each in functions}
+    by_origin = {each.origin: control_flow_graph(firmware, each) for each in functions}
     graphs = list(by_origin.values())
     if chosen:
         return graphs, [by_origin[chosen.origin]]
@@ -151,13 +146,13 @@ def _require_runnable(firmware: Firmware, board: Board, blocks: list[Block]) -> 
     for block in blocks:
         if unsupported := first_unsupported(block, board):
             address, problem = unsupported
-            raise FirmsightError(problem.replace("{}", describe(firmware, address + block.shift), 1))
+            raise FirmsightError(problem.replace("{}", describe_instruction(firmware, address + block.shift), 1))
     for block in blocks:
         memory = board.memory_at(block.address)
         if memory and not memory.executable:
+            place = describe_instruction(firmware, block.origin)
             raise FirmsightError(
-                f"{describe(firmware, block.origin)} is in {memory.name}, from which {board.name} cannot run code. "
-                "Link it into another memory."
+                f"{place} is in {memory.name}, from which {board.name} cannot run code. Link it into another memory."
             )
 
 
@@ -171,7 +166,11 @@ def _require_explainable(blocks: list[Block]) -> None:
 
 
 def _block_estimates(
-    graphs: list[FlowGraph], contexts: Contexts, timer: SequenceTimer, lines: dict[int, SourceLine], explain: bool
+    graphs: list[ControlFlowGraph],
+    contexts: Contexts,
+    timer: SequenceTimer,
+    lines: dict[int, SourceLine],
+    explain: bool,
 ) -> Iterator[BlockEstimate]:
     # A timer is much faster on one large batch than on many small ones.
     batched = []
@@ -218,7 +217,7 @@ def _time_with_intervals(
 def _explained(
     estimate: BlockEstimate, block: Block, paths: Sequence[tuple[Block, ...]], timer: SequenceTimer
 ) -> BlockEstimate:
-    shares = share_out(block, paths, timer).round(3) + 0  # adding 0 turns -0 into 0
+    shares = attribute_cycles(block, paths, timer).round(3) + 0  # adding 0 turns -0 into 0
     *instruction_cycles, context_cycles = shares.tolist()
     attributions = []
     for address, instruction, cycles in zip(block.addresses, block.instructions, instruction_cycles, strict=True):
@@ -227,7 +226,7 @@ def _explained(
 
 
 def _loop_estimates(
-    graphs: list[FlowGraph], timer: SequenceTimer, lines: dict[int, SourceLine]
+    graphs: list[ControlFlowGraph], timer: SequenceTimer, lines: dict[int, SourceLine]
 ) -> Iterator[LoopEstimate]:
     batched = []
     sequences = []

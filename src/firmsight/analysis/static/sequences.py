@@ -7,11 +7,11 @@ from os import fspath
 
 from firmsight.boards.catalogue import BoardName, load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.decode import decode
-from firmsight.firmware.instruction import Block, Instruction, Shift
-from firmsight.timing.model import BlockSequence
-from firmsight.timing.selection import Model, model_for_runs, sequence_timer, unknown_instruction_warnings
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.decode import decode
+from firmsight.firmware.instructions.instruction import Block, Instruction, Shift
+from firmsight.timing.model import BlockSequence, unknown_instruction_warnings
+from firmsight.timing.selection import Model, model_or_default, sequence_timer
 
 Code = str | bytes | Sequence[str]
 
@@ -29,7 +29,7 @@ def cycles_in_order(
     if isinstance(blocks, str | bytes):
         raise FirmsightError("predict_cycles takes a list of blocks. Put a single block in a list.")
     target = load_board(board)
-    timer = _timer(fspath(model_for_runs(model, target)), target)
+    timer = _timer(fspath(model_or_default(model, target)), target)
     path = tuple(lay_out(blocks, target.code_memory.start))
     sequences = []
     for index, block in enumerate(path):

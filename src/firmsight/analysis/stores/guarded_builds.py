@@ -8,14 +8,16 @@ from pathlib import Path
 from firmsight.analysis.stores.project import require_source
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.program import Firmware
 from firmsight.option_names import errors_name_flags
-from firmsight.stores.unit import ClangUnit, GccUnit, Rewrite, Unit
-from firmsight.toolchain.build import NamedSymbols, build, library_headers, load_program
+from firmsight.stores.translation_unit import ClangUnit, GccUnit, Rewrite, TranslationUnit
+from firmsight.toolchain.build import NamedSymbols, build, library_headers
 from firmsight.toolchain.clang import Clang, clang_for
 from firmsight.toolchain.command_line import parse_command_line
 from firmsight.toolchain.compilers import GCC, find_compiler, gcc_with_newlib
 from firmsight.toolchain.gcc import Gcc
+from firmsight.toolchain.program import load_program
 
 
 class GuardedBuilder:
@@ -83,7 +85,7 @@ class GuardedBuilder:
             return replace(clang, headers=(str(library_headers(None)),))
         return clang
 
-    def _unit(self, source: Path, flags: Sequence[str]) -> Unit:
+    def _unit(self, source: Path, flags: Sequence[str]) -> TranslationUnit:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         if self.compiler.is_clang:
             return ClangUnit(source, self._clang, flags, folder)

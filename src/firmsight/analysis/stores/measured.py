@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from firmsight.analysis.stores.measurement import Detail, Measurement, measure
+from firmsight.analysis.stores.emulated_run import Detail, Measurement, measure
 from firmsight.analysis.stores.predicted import Predictor
 from firmsight.analysis.stores.project import Project, is_c, is_clang, is_ir, require_source
 from firmsight.analysis.stores.result import (
@@ -18,22 +18,24 @@ from firmsight.analysis.stores.result import (
     most_silent_bytes_first,
     with_mean_prediction,
 )
-from firmsight.analysis.stores.writes import Writes
+from firmsight.analysis.stores.write_counter import Writes
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.program import Firmware
 from firmsight.option_names import errors_name_flags, option
 from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions, TargetOptions
 from firmsight.run.target import LoadedTarget, choose_board, named_symbols, with_overrides
 from firmsight.stores.counts import source_digests
+from firmsight.stores.ir.load import ir_of_source
 from firmsight.stores.ir.parse import parse
-from firmsight.stores.source import ir_of_source
 from firmsight.stores.tags import Tag, Tagger
-from firmsight.toolchain.build import NamedSymbols, Paths, as_flags, as_paths, build, library_headers, load_program
+from firmsight.toolchain.build import NamedSymbols, build, library_headers
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compile_commands import Compilation
 from firmsight.toolchain.compilers import BUNDLED, find_compiler, gcc_with_newlib
+from firmsight.toolchain.program import Paths, as_flags, as_paths, load_program
 
 _JUNK = "The heap and the stack start with arbitrary bytes, as SRAM does at power-on."
 _NO_LINES = "No source lines: build with -g."

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.option_names import option
 from firmsight.stores.verify.nvm import ALL_MEMORY, address_range
 from firmsight.trace.chunk import EventKind, Trace

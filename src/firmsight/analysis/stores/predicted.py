@@ -18,16 +18,15 @@ from firmsight.explain.shapley import shapley_values
 from firmsight.files import require_file
 from firmsight.option_names import errors_name_flags
 from firmsight.run.options import TargetOptions
-from firmsight.stores.advice import advice_for
-from firmsight.stores.features.extract import describe_stores
-from firmsight.stores.ir.model import Module
+from firmsight.stores.features.extract import extract_features
+from firmsight.stores.ir.module import Module
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.prediction import StoreModel, feature_matrix
-from firmsight.stores.rules import fits, term_of
-from firmsight.stores.store import Kind, all_stores
-from firmsight.toolchain.build import Paths, as_flags, as_paths
+from firmsight.stores.rules import advice_for, meets_rule, term_of
+from firmsight.stores.store import StoreKind, all_stores
+from firmsight.toolchain.program import Paths, as_flags, as_paths
 
-_KINDS = {Kind.PLAIN: "store", Kind.FILL: "memset", Kind.COPY: "memcpy"}
+_KINDS = {StoreKind.PLAIN: "store", StoreKind.FILL: "memset", StoreKind.COPY: "memcpy"}
 _NO_STORES = "No store was found. Locals are kept in registers, and a static function that nothing calls is dropped."
 _OTHER_LANGUAGES = (".s", ".sx", ".asm", ".cc", ".cpp", ".cxx", ".c++", ".hpp")
 _PROBABILITY_COLUMN = 0  # of the model's output; the other is the silent share
@@ -75,7 +74,7 @@ class Predictor:
     def predict_module(self, module: Module) -> list[StoreEntry]:
         """An entry for each of `all_stores`."""
         stores = all_stores(module)
-        features = list(describe_stores(module, stores))
+        features = list(extract_features(module, stores))
         matrix = feature_matrix(features, self._model.card.features)
         predictions = self._model.predict(matrix).round(4).tolist()
         entries = []
@@ -143,7 +142,7 @@ class _Explainer:
             return entry
         entry = replace(entry, attributions=self._attributions(entry.features), advice=advice_for(entry.features))
         for rule in self._model.card.rules:
-            if fits(rule.terms, entry.features):
+            if meets_rule(rule.terms, entry.features):
                 return replace(entry, rule=rule.terms, rule_precision=rule.precision)
         return entry
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import require_file
-from firmsight.stores.source import IR_SUFFIXES, ir_of_file, ir_of_source
+from firmsight.stores.ir.load import IR_SUFFIXES, ir_of_file, ir_of_source
 from firmsight.toolchain.clang import ARM, Clang, clang_for, level_in, target_of
 from firmsight.toolchain.command_line import parse_command_line
 from firmsight.toolchain.compile_commands import FILE_NAME, Compilation, database_in, find_database, read_database

@@ -14,23 +14,23 @@ from firmsight.analysis.stores.result import FilePath, PredictionOptions
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import ValueType, prototype
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.debug.prototypes import ValueType, prototype
+from firmsight.firmware.program import Firmware
 from firmsight.machine.outcome import Stop
 from firmsight.option_names import option
 from firmsight.run.execution import Execution, RunObserver
 from firmsight.run.options import RunOptions, TargetOptions
 from firmsight.run.start_up import execute
 from firmsight.run.target import LoadedTarget, named_symbols, with_overrides
-from firmsight.stores.unit import Rewritten
-from firmsight.stores.verify.memories import CycleCost, cycle_cost_of, write_cost_of
+from firmsight.stores.translation_unit import Rewritten
+from firmsight.stores.verify.costs import CycleCost, cycle_cost_of, write_cost_of
 from firmsight.stores.verify.nvm import parse_nvm
 from firmsight.stores.verify.policies import Policy
 from firmsight.stores.verify.profile import StoreProfile, read_profile
 from firmsight.stores.verify.verifier import Verifier
-from firmsight.toolchain.build import Paths, as_flags, as_paths
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import core_named_by
+from firmsight.toolchain.program import Paths, as_flags, as_paths
 
 CLANG = "clang"  # the build that shows what the change of compiler does by itself
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from firmsight.firmware.debug_data import text_of
-from firmsight.firmware.origins import address_of, origin_in
+from firmsight.firmware.debug.files import text_of
 from firmsight.firmware.program import Firmware
 from firmsight.firmware.recorded_paths import joined_path
+from firmsight.firmware.sections import address_of, origin_in
 
 POINTER_TAGS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 STRUCT_TAGS = ("DW_TAG_structure_type", "DW_TAG_union_type", "DW_TAG_class_type")

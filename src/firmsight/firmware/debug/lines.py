@@ -10,8 +10,8 @@ from typing import Any
 
 from firmsight.firmware.debug.entries import file_names, units_that_may_hold, was_discarded
 from firmsight.firmware.debug.overlays import overlay_images
-from firmsight.firmware.origins import address_of, origin_in
 from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import address_of, origin_in
 
 
 @dataclass(frozen=True, order=True)
@@ -33,7 +33,7 @@ def source_lines(firmware: Firmware, origins: Iterable[int], opening: bool = Fal
     return found
 
 
-def describe(firmware: Firmware, origin: int, runs_at: int | None = None) -> str:
+def describe_instruction(firmware: Firmware, origin: int, runs_at: int | None = None) -> str:
     """An instruction for a message, such as "fir (fir.c:12, 0x08000124)"."""
     address = address_of(origin) if runs_at is None else runs_at
     place = f"{address:#010x}"

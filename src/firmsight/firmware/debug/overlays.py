@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from firmsight.firmware.debug.entries import attribute, declaration_of, file_names, low_pc, subprograms
-from firmsight.firmware.debug_data import text_of
-from firmsight.firmware.origins import origin_in
+from firmsight.firmware.debug.files import text_of
 from firmsight.firmware.program import Firmware
-from firmsight.firmware.symbols import Symbol, Symbols
+from firmsight.firmware.sections import origin_in
+from firmsight.firmware.symbols import Symbol, SymbolTable
 
 _MOST_PADDING = 3  # bytes after a function
 
@@ -155,7 +155,7 @@ def _is_sequence_of(function: Subprogram, sequence: _LineSequence, sequences: Se
 
 
 def _evidence(
-    sequence: _LineSequence, functions: Sequence[Subprogram], source_file: str, image: int, symbols: Symbols
+    sequence: _LineSequence, functions: Sequence[Subprogram], source_file: str, image: int, symbols: SymbolTable
 ) -> _Evidence:
     named_functions = 0
     for function in functions:

@@ -5,7 +5,7 @@ from string import Formatter
 
 from firmsight.boards.board import Board
 from firmsight.boards.cores import NO_FPU, Architecture
-from firmsight.firmware.isa import CONDITIONS, OPERATIONS, Kind
+from firmsight.firmware.instructions.isa import CONDITIONS, OPERATIONS, Kind
 
 # A form is some operations and their operands, where `d` and `e` are written, and `a`, `b` and `c` are read.
 # Only their own forms write r4 and r5, the indices, and r6 and r7, the pointers. So every access stays in the frame.

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
-from firmsight.lab.fingerprint import fingerprint
+from firmsight.lab.jobs import fingerprint
 from firmsight.stores.instrument import module_digest
-from firmsight.stores.source import ir_of_source
+from firmsight.stores.ir.load import ir_of_source
 from firmsight.toolchain.clang import Clang, clang_for
 from firmsight.toolchain.compilers import run
 

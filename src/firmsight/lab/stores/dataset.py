@@ -16,7 +16,7 @@ import firmsight.stores
 from firmsight.analysis.garbage_collection import collection_paused
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
-from firmsight.lab.fingerprint import fingerprint
+from firmsight.lab.jobs import Workers, fingerprint
 from firmsight.lab.stores.builds import BuildCounts
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.emulated_runs import run_emulated
@@ -24,7 +24,6 @@ from firmsight.lab.stores.host_runs import run_on_host
 from firmsight.lab.stores.recipes import Recipe, load_recipes
 from firmsight.lab.stores.rows import Row, rows_of, without_repeats
 from firmsight.lab.stores.table import CORTEX_M, COUNTS, HOST, StoreTable
-from firmsight.lab.workers import Workers
 from firmsight.stores.features.catalogue import CODES
 from firmsight.stores.prediction import feature_matrix
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.fingerprint import fingerprint
+from firmsight.lab.jobs import fingerprint
 from firmsight.lab.stores.recipes import Recipe
 from firmsight.toolchain.compilers import run
 

@@ -4,11 +4,12 @@ import json
 import shlex
 from pathlib import Path
 
-from firmsight.analysis.stores.measurement import measure
+from firmsight.analysis.stores.emulated_run import measure
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware, load_elf
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.program import Firmware
 from firmsight.lab.stores.builds import Build, BuildCounts, RunCounts, StoreKey
 from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.run.execution import RunObserver

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report
 from firmsight.lab.stores.boosted_trees import fit_boosted_trees
 from firmsight.lab.stores.paper_models import PAPER_MODELS, uncorrelated_columns
 from firmsight.lab.stores.samples import AS_RUN, BY_STORE, JUNK, Samples

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from firmsight.files import replacing
 from firmsight.lab.stores.evaluation import Calibration, Comparison, Conflicts, GroupScore, StoreEvaluation
 from firmsight.lab.stores.scores import RECALLS, Score
-from firmsight.report.plain import page, printable, table
+from firmsight.report.formatting import join_paragraphs, printable, table
 
 _MOST_PLOT_COLUMNS = 3
 
@@ -23,7 +23,7 @@ def evaluation_text(evaluation: StoreEvaluation) -> str:
         f"Folds hold out each {evaluation.held_out_by} whole. Precision and recall are at a probability of 0.5.",
         "Labels from the host were counted on its own processor; those from cortex-m are simulated.",
     ]
-    return page(
+    return join_paragraphs(
         _conflicts_table(evaluation.conflicts),
         *comparisons,
         _calibration_table(evaluation.calibration),

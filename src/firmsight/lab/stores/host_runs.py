@@ -16,7 +16,7 @@ from firmsight.lab.stores.builds import Build, BuildCounts, RunCounts
 from firmsight.lab.stores.recipes import Program, Recipe
 from firmsight.stores.counts import read_counts
 from firmsight.stores.instrument import instrument
-from firmsight.stores.unit import Rewrite
+from firmsight.stores.translation_unit import Rewrite
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import run
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from firmsight.lab.fingerprint import fingerprint
+from firmsight.lab.jobs import fingerprint
 from firmsight.lab.stores.builds import EXECUTIONS, JUNK_EXECUTIONS, BuildCounts
-from firmsight.stores.features.extract import describe_stores
+from firmsight.stores.features.extract import extract_features
 from firmsight.stores.ir.metadata import Location
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.store import all_stores
@@ -44,7 +44,7 @@ def _module_rows(package: str, ir: str, counts_by_number: dict[str, list[int]], 
         store = stores[int(number)]
         if counts[EXECUTIONS] and counts[JUNK_EXECUTIONS] and Path(store.location.file).is_relative_to(root):
             executed[store] = counts
-    features = dict(zip(executed, describe_stores(module, list(executed)), strict=True))
+    features = dict(zip(executed, extract_features(module, list(executed)), strict=True))
 
     # Stores of one function that look alike are told apart by their order, so those that never ran count too.
     occurrences = Counter[object]()

@@ -52,10 +52,6 @@ class Samples:
     to_learn_from: Mask  # the rows from the emulator are kept for testing, unless there are no others
 
     @property
-    def ways(self) -> NDArray[Any]:
-        return self.configurations
-
-    @property
     def paper_codes(self) -> list[str]:
         """Those of the paper's features that the table has; if it has none, all."""
         codes = [code for code in PAPER_CODES if code in self.codes]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from firmsight.errors import FirmsightError
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report
 from firmsight.lab.stores.boosted_trees import SETTINGS, BoostedTrees, fit_boosted_trees
 from firmsight.lab.stores.rules import AnchorSearch
 from firmsight.lab.stores.samples import Samples
@@ -22,7 +22,7 @@ from firmsight.lab.stores.scores import (
     precision_and_recall,
     score,
 )
-from firmsight.stores.prediction import EVEN_ODDS, Card, Operating, StoreModel, write_model
+from firmsight.stores.prediction import EVEN_ODDS, Card, OperatingPoint, StoreModel, write_model
 
 _THRESHOLDS = (0, 0.001, 0.002, 0.005, *(np.arange(1, 100) / 100))
 _BACKGROUND_STORES = 32  # explaining a store takes a pass for each
@@ -134,11 +134,11 @@ def _held_out_errors(grouping: str, labels: Labels, shares: Values, predictions:
     }
 
 
-def _operating_points(labels: Labels, probabilities: Values) -> list[Operating]:
+def _operating_points(labels: Labels, probabilities: Values) -> list[OperatingPoint]:
     points = []
     for threshold in _THRESHOLDS:
         flagged = probabilities >= threshold
         if flagged.sum() >= _FEWEST_FLAGGED:
             precision, recall = precision_and_recall(labels, flagged)
-            points.append(Operating(float(threshold), round(precision, 4), round(recall, 4)))
+            points.append(OperatingPoint(float(threshold), round(precision, 4), round(recall, 4)))
     return points

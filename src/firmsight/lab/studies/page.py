@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from firmsight.files import write_file
-from firmsight.report.plain import for_spreadsheet
+from firmsight.report.formatting import for_spreadsheet
 
 _PAGE_FILE = "index.html"
 _ROWS_SHOWN = 12

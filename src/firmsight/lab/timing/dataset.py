@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing, require_file
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.lab.timing.excerpts import Excerpts
 from firmsight.timing.learned.branch_history import with_surprises
 from firmsight.timing.learned.hazards import KINDS

@@ -14,21 +14,21 @@ from firmsight.analysis.static.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.lab.timing.dataset import ProgramSamples, TimingDataset, load_dataset
 from firmsight.lab.timing.executions import (
     Executions,
     block_keys,
+    block_sequence_of,
     coverage,
     cycles_of,
     executions_of,
     outputs_in_run,
     outputs_without_run,
-    passage_of,
     relative_errors,
     sequences_in,
 )
-from firmsight.report.plain import printable, table
+from firmsight.report.formatting import printable, table
 from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions, TargetOptions
 from firmsight.run.target import load_target
@@ -123,7 +123,7 @@ def in_run_errors(timer: SequenceTimer, executions: Sequence[Executions]) -> InR
         predicted = outputs[:, MEDIAN].round()
         covered = coverage(outputs, timer.card.interval_scale or 0, cycles)
     else:
-        predicted = np.concatenate([timer.estimate(each.passages()) for each in executions])
+        predicted = np.concatenate([timer.estimate(each.block_sequences()) for each in executions])
     mape = float(relative_errors(predicted, cycles).mean())
     return InRunErrors(len(cycles), mape, covered)
 
@@ -152,7 +152,7 @@ def block_errors(dataset: TimingDataset, board: Board, model: str, split: str) -
         for number, key in enumerate(_pair_keys(program)):
             if key not in seen:
                 seen.add(key)
-                sequences.append(passage_of(program.sequences[number], blocks))
+                sequences.append(block_sequence_of(program.sequences[number], blocks))
                 labels.append(program.median_cycles[number])
         for cycles, label in zip(timer.estimate(sequences), labels, strict=True):
             errors.append(abs(cycles - label) / max(label, 1))

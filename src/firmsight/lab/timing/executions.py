@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.analysis.static.estimates import CONTEXT_BLOCKS
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.lab.timing.dataset import ProgramSamples
 from firmsight.lab.timing.excerpts import Excerpts
 from firmsight.timing.learned.stages import Vectors
@@ -34,11 +34,11 @@ class Executions:
         steps = self.ends[:, None] + np.arange(-context, 1)
         return np.asarray(self.path[steps])
 
-    def passages(self) -> list[BlockSequence]:
-        return [passage_of(window, self.table) for window in self.windows(CONTEXT_BLOCKS).tolist()]
+    def block_sequences(self) -> list[BlockSequence]:
+        return [block_sequence_of(window, self.table) for window in self.windows(CONTEXT_BLOCKS).tolist()]
 
 
-def passage_of(sequence: Sequence[int], table: Sequence[Block]) -> BlockSequence:
+def block_sequence_of(sequence: Sequence[int], table: Sequence[Block]) -> BlockSequence:
     """Its last block, in the context of the others."""
     *context, last = (table[number] for number in sequence)
     return BlockSequence(tuple(context), (last,))
@@ -89,7 +89,7 @@ def outputs_in_run(network: TransformerNetwork, executions: Executions) -> Vecto
 
 def outputs_without_run(network: TransformerNetwork, executions: Sequence[Executions]) -> Vectors:
     """As in `blocks`, which is where the interval is shown."""
-    return np.concatenate([network.outputs(each.passages())[0] for each in executions])
+    return np.concatenate([network.outputs(each.block_sequences())[0] for each in executions])
 
 
 def coverage(outputs: Vectors, scale: float, cycles: NDArray[np.float32]) -> float:

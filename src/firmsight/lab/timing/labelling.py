@@ -15,19 +15,19 @@ from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware, load_elf
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.lab.generator.assembly import generate_assembly
 from firmsight.lab.generator.mix import parse_mix
 from firmsight.lab.generator.program import generate
+from firmsight.lab.jobs import Workers
 from firmsight.lab.timing.dataset import ProgramSamples, Recipe, TimingDataset
 from firmsight.lab.timing.excerpts import LEAD_IN, choose_excerpts
 from firmsight.lab.timing.real_programs import RealProgram, real_programs
 from firmsight.lab.timing.settings import DatasetOptions
-from firmsight.lab.workers import Workers
-from firmsight.machine.call import Call
 from firmsight.machine.machine import Machine
-from firmsight.machine.outcome import Limits, Stop
+from firmsight.machine.outcome import Call, Limits, Stop
 from firmsight.native import Records
 from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions
@@ -36,7 +36,7 @@ from firmsight.run.target import LoadedTarget
 from firmsight.timing.learned.branch_history import BranchHistory
 from firmsight.timing.learned.hazards import KINDS, Hazards
 from firmsight.timing.learned.windows import NO_BLOCK, distinct_rows
-from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.timers import pipeline_for
 from firmsight.toolchain.build import build
 from firmsight.toolchain.compilers import BUNDLED, GCC, find_compiler
 from firmsight.trace.basic_blocks import BasicBlocks
@@ -94,7 +94,7 @@ class _BlockLog:
         self._hazards.append(hazards)
         self.steps += len(recut.blocks)
 
-    def switch(self, _transition: ExceptionTransition) -> None:
+    def take_transition(self, _transition: ExceptionTransition) -> None:
         self.pipeline.drain()
 
     def now(self, unfinished: Trace) -> int:

@@ -7,8 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from firmsight.timing.learned.batches import Rectangle, rectangles
-from firmsight.timing.learned.history import history
+from firmsight.timing.learned.stages import Rectangle, history, rectangles
 
 _HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 _NARROWEST_FOR_BFLOAT16 = 128

@@ -13,8 +13,9 @@ from pathlib import Path
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
-from firmsight.firmware.elf import Firmware, load_elf
-from firmsight.lab.fingerprint import fingerprint
+from firmsight.firmware.elf import load_elf
+from firmsight.firmware.program import Firmware
+from firmsight.lab.jobs import fingerprint
 from firmsight.lab.stores.builds import OLD_C
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.emulated_runs import START, start_source

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from firmsight.firmware.symbols import Symbols
+from firmsight.firmware.symbols import SymbolTable
 from firmsight.machine.architecture import BUS_FAULT, HARD_FAULT, MEM_MANAGE, USAGE_FAULT
 from firmsight.machine.outcome import Halt, Reached, Stop
 from firmsight.option_names import offers, option_in_outcome
@@ -98,7 +98,7 @@ class FaultHistory:
             return None
         return self.unresolved
 
-    def notices(self, symbols: Symbols) -> Iterator[tuple[int, str]]:
+    def notices(self, symbols: SymbolTable) -> Iterator[tuple[int, str]]:
         """Of those that the run went on after, each with the origin of its place."""
         sequels = [(each, "then reset the chip") for each in self.reset_after]
         for key, count in self._resolved.most_common():
@@ -112,7 +112,7 @@ class FaultHistory:
             yield others[0].origin, f"The run went on after {len(others):,} more such faults, one of them in {{}}."
 
 
-def fatal_problem(taken: TakenFault, halt: Halt, symbols: Symbols) -> str:
+def fatal_problem(taken: TakenFault, halt: Halt, symbols: SymbolTable) -> str:
     handler = symbols.function_at(taken.handler)
     if handler is None:
         return taken.fault.problem

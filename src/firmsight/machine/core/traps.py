@@ -1,6 +1,6 @@
 """Turns an instruction that must not complete into a precise fault. unicorn/hook_checks.py tells how it is undone."""
 
-from firmsight.firmware.instruction import Instruction
+from firmsight.firmware.instructions.instruction import Instruction
 from firmsight.machine.architecture import with_it_state
 from firmsight.machine.core.fault import Cause, Fault
 from firmsight.machine.recording.recorder import Recorder

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.instructions.instruction import Block, Instruction
 from firmsight.machine.core.system_space import SystemSpace
 from firmsight.machine.unicorn.emulator import CORE_REGISTERS, Emulator, Reg
 from firmsight.machine.unicorn.log import READ, WRITE

@@ -1,6 +1,6 @@
 """Puts into words what the fallback peripheral has assumed."""
 
-from firmsight.firmware.svd import Chip
+from firmsight.firmware.svd import SvdDevice
 from firmsight.machine.peripherals.fallback import FallbackPeripheral, ReadSite, lowest_byte
 from firmsight.machine.peripherals.polling import Reason
 from firmsight.option_names import option_in_outcome
@@ -24,7 +24,7 @@ def peripheral_assumptions(fallback: FallbackPeripheral) -> list[str]:
     return sentences
 
 
-def describe_last_read(chip: Chip, site: ReadSite) -> str:
+def describe_last_read(chip: SvdDevice, site: ReadSite) -> str:
     """For a run that went wrong."""
     name = _name(chip, site.address)
     value = _register_bits(chip, site.address, site.value)
@@ -32,7 +32,7 @@ def describe_last_read(chip: Chip, site: ReadSite) -> str:
     return f" The last peripheral read was {name} = {value:#x}, in {site.function}: {remedy} gives it another value."
 
 
-def _read_before_written(chip: Chip, first_readers: dict[int, ReadSite]) -> str:
+def _read_before_written(chip: SvdDevice, first_readers: dict[int, ReadSite]) -> str:
     names_by_function: dict[str, list[str]] = {}
     for address, site in first_readers.items():
         names_by_function.setdefault(site.function, []).append(_name(chip, address))
@@ -42,7 +42,7 @@ def _read_before_written(chip: Chip, first_readers: dict[int, ReadSite]) -> str:
     return f"Read before any write, and so 0: {listed}."
 
 
-def _guess(chip: Chip, site: ReadSite) -> str:
+def _guess(chip: SvdDevice, site: ReadSite) -> str:
     address = site.address
     if site.reason is Reason.COUNTER:
         return f"{site.function} waits for {_name(chip, address)} to count up: it was made to jump ahead."
@@ -58,14 +58,14 @@ def _guess(chip: Chip, site: ReadSite) -> str:
     return f"{sentence}."
 
 
-def _name(chip: Chip, address: int) -> str:
+def _name(chip: SvdDevice, address: int) -> str:
     register = chip.register_at(address)
     if register:
         return register.name
     return f"{address & ~3:#010x}"
 
 
-def _register_bits(chip: Chip, address: int, word_value: int) -> int:
+def _register_bits(chip: SvdDevice, address: int, word_value: int) -> int:
     """The bits of a word that belong to the register at this address, at their places in that register."""
     register = chip.register_at(address)
     if register is None:

@@ -6,7 +6,7 @@ These share their pages with factory data and registers, so the fallback periphe
 from collections.abc import Iterator
 
 from firmsight.boards.board import Board, ConfigurationArea
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.sections import Section
 from firmsight.machine.architecture import byte_lanes
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from firmsight.firmware.svd import Chip
+from firmsight.firmware.svd import SvdDevice
 from firmsight.machine.architecture import WORD_MASK
 from firmsight.machine.overrides import FixedWord
 from firmsight.machine.peripherals.lookahead import Lookahead
@@ -66,7 +66,7 @@ class ReadSite:
 class FallbackPeripheral:
     def __init__(
         self,
-        chip: Chip,
+        chip: SvdDevice,
         fixed: dict[int, FixedWord],
         programmed: dict[int, int],
         lookahead: Lookahead,

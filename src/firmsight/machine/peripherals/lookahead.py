@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from firmsight.boards.board import PAGE, Board
-from firmsight.firmware.decode import decode
-from firmsight.firmware.instruction import Immediate
+from firmsight.firmware.instructions.decode import decode
+from firmsight.firmware.instructions.instruction import Immediate
 from firmsight.firmware.roles import is_error_handler
 from firmsight.firmware.symbols import Symbol
 from firmsight.machine.architecture import APSR_FLAGS, SRAM_ALIAS, SYSTEM_SPACE, THUMB_STATE, WORD_MASK

@@ -7,10 +7,10 @@ import numpy as np
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.decode import decode_block, it_state_after
-from firmsight.firmware.instruction import Block, Instruction, Name
-from firmsight.firmware.isa import Kind
-from firmsight.firmware.origins import NO_IMAGE, origin_in
+from firmsight.firmware.instructions.decode import decode_block, it_state_after
+from firmsight.firmware.instructions.instruction import Block, Instruction, Name
+from firmsight.firmware.instructions.isa import Kind
+from firmsight.firmware.sections import NO_IMAGE, origin_in
 from firmsight.machine.architecture import it_state_of
 from firmsight.machine.recording.locator import Location, Locator
 from firmsight.machine.recording.stacks import depth_of, moves_main_stack

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.image import found_image
-from firmsight.firmware.origins import NO_IMAGE, origin_in
-from firmsight.firmware.sections import Section
+from firmsight.firmware.flash_image import found_image
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, Section, origin_in
 from firmsight.firmware.symbols import Symbol
 from firmsight.firmware.vectors import table_that_starts
 from firmsight.machine.recording.matching import TELLING_MATCH, MemoryMatcher, Placement, contains, hull, overlap

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import NO_IMAGE
-from firmsight.firmware.sections import Section
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, Section
 from firmsight.machine.architecture import SRAM_ALIAS
 from firmsight.machine.unicorn.emulator import Emulator
 

@@ -5,8 +5,8 @@ from math import inf
 import numpy as np
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.machine.recording.blocks import UNPRIVILEGED_ACCESSES, BlockTable
 from firmsight.machine.recording.locator import Locator
 from firmsight.machine.recording.stacks import Stacks
@@ -104,7 +104,7 @@ class Recorder:
 
     def record_transition(self, transition: ExceptionTransition) -> None:
         self.cycles_off_clock += (transition.leaving_cycles or 0) + transition.entering_cycles
-        self._clock.switch(transition)
+        self._clock.take_transition(transition)
 
     def record_sleep(self, cycles: int) -> None:
         self.cycles_off_clock += cycles

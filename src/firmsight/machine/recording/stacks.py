@@ -1,7 +1,7 @@
 """How deep the main stack and the running task's stack have been."""
 
-from firmsight.firmware.instruction import Bank, Block, Immediate, Instruction, Name, Register
-from firmsight.firmware.isa import PC, SP, Kind
+from firmsight.firmware.instructions.instruction import Bank, Block, Immediate, Instruction, Name, Register
+from firmsight.firmware.instructions.isa import PC, SP, Kind
 from firmsight.machine.unicorn.log import MAIN_STACK, PROCESS_STACK
 from firmsight.native import Records, compiled
 from firmsight.trace.chunk import EventKind

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from firmsight.boards.board import Board
 from firmsight.boards.cores import Architecture
-from firmsight.firmware.instruction import Block, Name
+from firmsight.firmware.instructions.instruction import Block, Name
 from firmsight.machine.architecture import APSR_FLAGS, HARD_FAULT, NMI, NPRIV, SPSEL, THUMB_STATE
 from firmsight.machine.unicorn.emulator import Emulator, Reg
 from firmsight.machine.unicorn.hidden_registers import HiddenRegisters

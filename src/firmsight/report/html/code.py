@@ -8,8 +8,8 @@ from typing import Any
 
 from firmsight.analysis.profile.listing import ListedInstruction
 from firmsight.analysis.stores.result import StoreEntry
+from firmsight.report.formatting import printable, source_location
 from firmsight.report.html.sources import Sources
-from firmsight.report.plain import place, printable
 from firmsight.report.stores.findings import Finding
 
 Remarks = Mapping[tuple[str, int], str]  # to go beside instructions, by function and address
@@ -99,7 +99,7 @@ def _file_data(file: str, lines: Mapping[int, _Line], sources: Sources) -> dict[
         rows.append((number, tokens, round(line.cycles, 1), line.stalls, line.findings))
     found, _ = sources.read(file)
     return {
-        "name": printable(place(file, None)),
+        "name": printable(source_location(file, None)),
         "remark": printable(_remark_on_file(file, found)),
         "isFound": found is not None,
         "lines": rows,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
-from firmsight.report.plain import printable
+from firmsight.report.formatting import printable
 from firmsight.run.profiler.call_tree import CallNode
 
 _MOST_BOXES = 20_000

@@ -15,10 +15,10 @@ import jinja2
 from firmsight.analysis.profile.result import TRACE
 from firmsight.analysis.stores.result import StoreEntry, Stores
 from firmsight.report.estimates import estimates_tables, estimates_title, iteration_cost, trust_in_estimates
+from firmsight.report.formatting import Table, counted, printable, source_location
 from firmsight.report.html.code import Remarks, code_by_function
 from firmsight.report.html.flame import Box, boxes_of_calls, chart_of
 from firmsight.report.html.sources import highlighting_styles
-from firmsight.report.plain import Table, counted, place, printable
 from firmsight.report.profile import STALLS, profile_notes, profile_summary, profile_tables, trust_in_run
 from firmsight.report.stores.findings import findings_of
 from firmsight.report.stores.text import overview_of, trust_in_predictions
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from firmsight.analysis.profile.listing import Listing
     from firmsight.analysis.profile.timing import Timing
     from firmsight.analysis.static.estimates import Estimates
-    from firmsight.analysis.stores.measurement import Measurement
+    from firmsight.analysis.stores.emulated_run import Measurement
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("tables.js", "code.js", "flame.js")
@@ -222,7 +222,7 @@ def _boxes_of_stores(stores: Iterable[StoreEntry]) -> Box:
     root = Box()
     for store in stores:
         size = store.silent_share if store.silent is None else store.silent
-        _, _, name_and_line = place(store.file, store.line).rpartition("/")
+        _, _, name_and_line = source_location(store.file, store.line).rpartition("/")
         root.add([store.function, name_and_line], size or 0, store.function)
     return root
 

@@ -13,7 +13,7 @@ from pygments.token import STANDARD_TYPES, Token
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.firmware.recorded_paths import in_any_case, is_windows_path, on_this_computer
-from firmsight.report.plain import printable
+from firmsight.report.formatting import printable
 
 # Debug data can name any file, and the page is passed around. So only source code is read.
 _LANGUAGES = {

@@ -5,8 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from firmsight.analysis.stores.result import StoreEntry, Stores
-from firmsight.report.json_format import as_json
-from firmsight.report.plain import as_csv
+from firmsight.report.formatting import as_csv, as_json
 from firmsight.stores.features.catalogue import CODES
 from firmsight.stores.verify.profile import REPORT_FORMAT
 

@@ -15,7 +15,7 @@ from firmsight.analysis.stores.result import StoreEntry, Stores
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.machine.outcome import FAILURES
-from firmsight.report.plain import counted, place, printable
+from firmsight.report.formatting import counted, printable, source_location
 from firmsight.report.stores.text import OFTEN, reasons_for
 
 _ROOT = "SRCROOT"
@@ -82,7 +82,7 @@ def stores_lines(result: Stores) -> str:
     """As a compiler warns."""
     lines = []
     for finding in findings_of(result):
-        where = f"{place(finding.file, finding.line)}:{finding.column or 1}"
+        where = f"{source_location(finding.file, finding.line)}:{finding.column or 1}"
         warning = f"{where}: warning: {finding.message}, in {finding.function} [{finding.rule.id}]"
         lines.append(f"{printable(warning)}\n")
     return "".join(lines)
@@ -164,7 +164,7 @@ def _sarif_result(finding: Finding, lines: list[bytes]) -> dict[str, Any]:
 
 
 def _sarif_artifact(file: str) -> dict[str, str]:
-    path = place(file, None)
+    path = source_location(file, None)
     is_absolute = path.startswith("/") or PureWindowsPath(path).drive  # the ELF may come from another system
     if is_absolute:
         return {"uri": "file:///" + quote(path.lstrip("/"), safe="/:", errors="surrogateescape")}

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from firmsight.analysis.stores.result import RegionWrites, StoreEntry, Stores, most_silent_bytes_first, sum_by_line
-from firmsight.report.plain import Table, counted, page, place, printable
-from firmsight.stores.advice import advice_for
-from firmsight.stores.rules import PRECISION, in_words
+from firmsight.report.formatting import Table, counted, join_paragraphs, printable, source_location
+from firmsight.stores.rules import PRECISION, advice_for, in_words
 
 OFTEN = 0.5  # a share of silent executions
 
@@ -37,7 +36,7 @@ def stores_text(result: Stores, top: int) -> str:
         paragraphs.append(trust_in_predictions(result))
     if result.base_probability is not None:
         paragraphs += _explanations(result, top)
-    return page(map(printable, overview.summary), *paragraphs, map(printable, result.assumptions))
+    return join_paragraphs(map(printable, overview.summary), *paragraphs, map(printable, result.assumptions))
 
 
 def overview_of(result: Stores) -> Overview:
@@ -103,7 +102,7 @@ def _without_copies(stores: Iterable[StoreEntry]) -> list[StoreEntry]:
 def _explanations(result: Stores, top: int) -> list[list[str]]:
     paragraphs = []
     for store in _without_copies(_flagged(result))[: top or None]:
-        where = printable(f"{place(store.file, store.line)}, in {store.function}")
+        where = printable(f"{source_location(store.file, store.line)}, in {store.function}")
         heading = f"{where}: P = {store.probability:.2f}, against {result.base_probability:.2f} for a typical store"
         reasons = [f"  {line}" for line in reasons_for(store)]
         paragraphs.append([heading, *reasons])
@@ -197,7 +196,7 @@ def _count_cells(counts: _Counts) -> tuple[str, ...]:
 
 
 def _where(entry: StoreEntry) -> tuple[str, str]:
-    return place(entry.file, entry.line), entry.function
+    return source_location(entry.file, entry.line), entry.function
 
 
 def _levels(result: Stores) -> list[str]:

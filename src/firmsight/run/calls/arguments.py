@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.dwarf import Prototype, ValueType, missing_debug_file, prototype
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.debug.prototypes import Prototype, ValueType, missing_debug_file, prototype
+from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
-from firmsight.machine.call import Call
+from firmsight.machine.outcome import Call
 from firmsight.option_names import errors_name_flags, option
 from firmsight.run.options import Argument
 

@@ -5,11 +5,10 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import NO_IMAGE, address_of, image_of
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import NO_IMAGE, address_of, image_of
 from firmsight.firmware.symbols import Symbol
-from firmsight.machine.call import Call
-from firmsight.machine.outcome import Outcome, Stop
+from firmsight.machine.outcome import Call, Outcome, Stop
 from firmsight.option_names import offers, option, option_in_outcome
 from firmsight.run.calls.arguments import call_with, prepare_call
 from firmsight.run.options import RunOptions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.isa import Flow
 from firmsight.native import Record, Records, compiled, helper, record
 from firmsight.run.profiler.call_tree import ROOT, TREE, node_for
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
 from firmsight.firmware.roles import is_task_wrapper
-from firmsight.firmware.symbols import Symbol, Symbols
+from firmsight.firmware.symbols import Symbol, SymbolTable
 from firmsight.firmware.vectors import exception_name
 from firmsight.native import Record, with_room
 from firmsight.run.profiler import call_frames
@@ -66,7 +66,7 @@ class _Context:
 
 
 class CallStack:
-    def __init__(self, symbols: Symbols) -> None:
+    def __init__(self, symbols: SymbolTable) -> None:
         self.origin_at: Callable[[int], int] = int  # of what is at an address now; a machine knows better
         self._symbols = symbols
         self._has_further_program = False
@@ -106,7 +106,7 @@ class CallStack:
         else:
             self._follow(trace.blocks, cycles)
 
-    def take(self, transition: ExceptionTransition) -> None:
+    def take_transition(self, transition: ExceptionTransition) -> None:
         running = self._running or self._begin(self.origin_at(transition.interrupted_at))
         if transition.is_reset:
             self._restart(self.origin_at(transition.address))

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.program import Firmware
 from firmsight.run.profiler.call_stack import CallStack
-from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.timers import pipeline_for
 from firmsight.trace.chunk import ExceptionTransition, Trace
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class CycleProfiler:
             self._next_report = self.pipeline.cycles + _REPORT_CYCLES
         return cycles
 
-    def switch(self, transition: ExceptionTransition) -> None:
+    def take_transition(self, transition: ExceptionTransition) -> None:
         self.pipeline.drain()
         if transition.is_reset:
             self._handlers.clear()
@@ -69,7 +69,7 @@ class CycleProfiler:
             self._handlers.append(self.calls.origin_at(transition.address))
             self._charge_exception(self._handlers[-1], transition.entering_cycles)
         if self.counting:
-            self.calls.take(transition)
+            self.calls.take_transition(transition)
 
     def now(self, unfinished: Trace) -> int:
         return self.pipeline.now(unfinished)

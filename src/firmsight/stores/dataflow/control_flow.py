@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from firmsight.stores.ir.model import Block, Function, Value
+from firmsight.stores.ir.module import Block, Function, Value
 
 _EXIT = Block("exit")
 

@@ -7,7 +7,7 @@ import networkx as nx
 
 from firmsight.stores.dataflow.control_flow import ControlFlow
 from firmsight.stores.dataflow.linear_forms import LinearForm, ValueNumbering
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 from firmsight.stores.store import Store, stores_in
 
 _IMPURE = frozenset(("alloca", "phi", "call", "load", "va_arg", "atomicrmw", "cmpxchg", "landingpad", "extractvalue"))

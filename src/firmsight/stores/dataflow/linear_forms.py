@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from firmsight.stores.ir.layout import DataLayout
-from firmsight.stores.ir.model import INTEGER_CASTS, POINTER_CASTS, Value
+from firmsight.stores.ir.module import INTEGER_CASTS, POINTER_CASTS, Value
 
 _MAX_TERMS = 6
 _MAX_VISITED = 32

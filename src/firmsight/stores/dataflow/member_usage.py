@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from firmsight.stores.dataflow.function_info import CallGraph, FunctionInfo
 from firmsight.stores.dataflow.linear_forms import LinearForm, gep_indices
 from firmsight.stores.dataflow.source_names import allocates_zeros
-from firmsight.stores.ir.model import ZEROS, Module, Value
+from firmsight.stores.ir.module import ZEROS, Module, Value
 from firmsight.stores.ir.syntax import TypedText, split_outside_brackets, type_and_value
-from firmsight.stores.store import Kind, Store
+from firmsight.stores.store import Store, StoreKind
 
 # An abstract value is one of these, or the text of a constant other than zero.
 AbstractValue = str
@@ -112,11 +112,11 @@ class MemberUsage:
             if allocates_zeros(call):
                 self.cleared_sizes.update(operand.integer for operand in call.operands)
         for store in info.stores:
-            if store.kind is Kind.FILL and store.value.is_zero:
+            if store.kind is StoreKind.FILL and store.value.is_zero:
                 self.cleared_sizes.add(store.size)
 
     def _add_write(self, info: FunctionInfo, store: Store, is_called_in_loop: bool) -> None:
-        if store.kind is Kind.COPY:
+        if store.kind is StoreKind.COPY:
             return
         usage = self.of_store(store)
         if not usage:

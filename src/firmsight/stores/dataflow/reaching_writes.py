@@ -8,8 +8,8 @@ from operator import attrgetter
 from firmsight.stores.dataflow.function_info import CallGraph, CallSite, Clobber, FunctionInfo
 from firmsight.stores.dataflow.linear_forms import LinearForm
 from firmsight.stores.dataflow.source_names import allocates, allocates_zeros
-from firmsight.stores.ir.model import Value
-from firmsight.stores.store import Kind, Store
+from firmsight.stores.ir.module import Value
+from firmsight.stores.store import Store, StoreKind
 
 # These keep the time linear in the size of the module.
 _MAX_CLOBBERS = 96
@@ -34,7 +34,7 @@ class Writer(Enum):
 
 
 _NOT_FOUND = (Writer.UNKNOWN, Writer.STATIC)
-_WRITERS = {Kind.PLAIN: Writer.STORE, Kind.FILL: Writer.FILL, Kind.COPY: Writer.COPY}
+_WRITERS = {StoreKind.PLAIN: Writer.STORE, StoreKind.FILL: Writer.FILL, StoreKind.COPY: Writer.COPY}
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def _first_writer(base: Value) -> Writer:
 def _left_by_store(store: Store, target: LinearForm, address: LinearForm, size: int) -> ReachingWrite:
     """What a store to `target` left at the address; unknown if it went elsewhere."""
     distance = address.offset - target.offset
-    is_bulk_at_fixed_offset = not target.terms and store.kind is not Kind.PLAIN
+    is_bulk_at_fixed_offset = not target.terms and store.kind is not StoreKind.PLAIN
     if target.terms == address.terms or is_bulk_at_fixed_offset:
         return _left_at_distance(store, distance, size)
     # Other indices of one array. Members of an array of structs are a multiple of the smallest scale apart.
@@ -206,6 +206,6 @@ def _left_at_distance(store: Store, distance: int, size: int) -> ReachingWrite:
 
 
 def _known_value(store: Store) -> Value | None:
-    if store.kind is Kind.COPY:
+    if store.kind is StoreKind.COPY:
         return None
     return store.value

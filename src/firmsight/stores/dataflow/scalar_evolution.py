@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from firmsight.stores.dataflow.control_flow import Loop
 from firmsight.stores.dataflow.function_info import FunctionInfo
 from firmsight.stores.dataflow.linear_forms import LinearForm
-from firmsight.stores.ir.model import Value
+from firmsight.stores.ir.module import Value
 
 _MAX_STORES = 16
 

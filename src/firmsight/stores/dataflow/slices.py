@@ -6,7 +6,7 @@ Each kind goes by the code of its feature.
 from collections import defaultdict
 
 from firmsight.stores.dataflow.linear_forms import gep_indices
-from firmsight.stores.ir.model import CASTS, Function, Module, Value
+from firmsight.stores.ir.module import CASTS, Function, Module, Value
 
 _OPCODES_BY_CODE = {
     "ARG": ("argument", "va_arg"),

@@ -2,7 +2,7 @@
 
 import re
 
-from firmsight.stores.ir.model import Value
+from firmsight.stores.ir.module import Value
 
 _MAX_LINKS = 4
 _TEMPORARY = re.compile(r"%(\d|arrayidx|arraydecay|add\.ptr|incdec)|getelementptr")  # clang's name for no variable

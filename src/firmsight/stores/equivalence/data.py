@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from firmsight.stores.ir.layout import DataLayout
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 from firmsight.stores.ir.parse import parse
 
 _WEAK_CONSTANT = re.compile(r"^@([\w.$]+) = weak (?:\w+ )*?(?:constant |alias (?![^,]*\())", re.M)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from firmsight.stores.dataflow.control_flow import ControlFlow, Loop
 from firmsight.stores.equivalence.side_effects import SideEffects, inline_assembly, is_nop_or_barrier
-from firmsight.stores.ir.model import CASTS, Function, Module, Value
+from firmsight.stores.ir.module import CASTS, Function, Module, Value
 
 
 @dataclass

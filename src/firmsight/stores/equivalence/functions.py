@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from firmsight.stores.equivalence.side_effects import InlineAssembly, inline_assembly
-from firmsight.stores.ir.model import Module
+from firmsight.stores.ir.module import Module
 from firmsight.stores.ir.syntax import unquote
 
 _REGISTER = re.compile(r"\b(r\d|r1[0-2]|r14|sb|sl|fp|ip|lr)\b|%(?:[re][a-d]x|[re][sd]i|r\d+)\b", re.I)

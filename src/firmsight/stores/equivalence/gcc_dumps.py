@@ -11,7 +11,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from firmsight.stores.equivalence.side_effects import SideEffects
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 
 # In RTL
 _FUNCTION_HEADING = re.compile(r"^;; Function \S+ \(\*?([^,]+),", re.M)

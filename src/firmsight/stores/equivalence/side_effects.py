@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from firmsight.stores.ir.model import Function, Module, Value
+from firmsight.stores.ir.module import Function, Module, Value
 from firmsight.stores.ir.syntax import unquote
 
 _INLINE_ASSEMBLY = re.compile(r' asm (?:\w+ )*(?P<template>"[^"]*"), (?P<constraints>"[^"]*")')

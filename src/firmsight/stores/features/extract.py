@@ -11,7 +11,7 @@ from firmsight.stores.dataflow.slices import BackwardSlices
 from firmsight.stores.features import functions_and_names, memory_contents, paper, stored_values, updates
 from firmsight.stores.features.catalogue import in_catalogue_order
 from firmsight.stores.features.site import Features, StoreSite
-from firmsight.stores.ir.model import Module
+from firmsight.stores.ir.module import Module
 from firmsight.stores.store import Store
 
 _EXTRACTORS = (
@@ -40,7 +40,7 @@ _EXTRACTORS = (
 )
 
 
-def describe_stores(module: Module, stores: Sequence[Store]) -> Iterator[tuple[str, ...]]:
+def extract_features(module: Module, stores: Sequence[Store]) -> Iterator[tuple[str, ...]]:
     """The codes of each of these stores of the module."""
     call_graph = CallGraph(module)
     reaching_writes = ReachingWrites(call_graph)

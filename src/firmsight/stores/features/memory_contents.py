@@ -8,8 +8,8 @@ from firmsight.stores.dataflow.member_usage import COMPUTED, STEPPED, ZERO, Abst
 from firmsight.stores.dataflow.reaching_writes import ReachingWrite, Writer
 from firmsight.stores.dataflow.source_names import deallocates
 from firmsight.stores.features.site import Features, StoreSite
-from firmsight.stores.ir.model import Value
-from firmsight.stores.store import Kind
+from firmsight.stores.ir.module import Value
+from firmsight.stores.store import StoreKind
 
 _CODES_OF_WRITERS = {
     Writer.STORE: "Hst",
@@ -178,7 +178,7 @@ def other_writers(site: StoreSite) -> Features:
         return {"Wun": True}
     ours = _own_abstract_value(site)
     others = usage.written.copy()
-    if site.store.kind is not Kind.COPY:  # a copy was never counted
+    if site.store.kind is not StoreKind.COPY:  # a copy was never counted
         others[ours] -= 1
     other_count = others.total()
     other_values = {value for value, count in others.items() if count > 0}
@@ -204,7 +204,7 @@ def other_writers(site: StoreSite) -> Features:
 
 
 def _own_abstract_value(site: StoreSite) -> AbstractValue:
-    if site.store.kind is Kind.COPY:
+    if site.store.kind is StoreKind.COPY:
         return COMPUTED
     return abstract_value(site.info, site.store)
 

@@ -4,9 +4,9 @@ from firmsight.stores.dataflow.linear_forms import gep_indices, underlying_objec
 from firmsight.stores.dataflow.slices import own_code
 from firmsight.stores.dataflow.source_names import allocates
 from firmsight.stores.features.site import Features, StoreSite
-from firmsight.stores.ir.model import Value
+from firmsight.stores.ir.module import Value
 from firmsight.stores.ir.syntax import is_aggregate_type, is_vector_type
-from firmsight.stores.store import Kind
+from firmsight.stores.store import StoreKind
 
 # By the code that the value has in a slice.
 _LAST_OPERATIONS = {
@@ -42,7 +42,7 @@ _MAX_CONTAINERS = 16
 
 
 def value_type(site: StoreSite) -> Features:
-    if site.store.kind is not Kind.PLAIN:
+    if site.store.kind is not StoreKind.PLAIN:
         return {"Vby": True}
     return {_code_of_type(site.store.value.type): True}
 
@@ -80,7 +80,7 @@ def value_size(site: StoreSite) -> Features:
 
 def value_slice(site: StoreSite) -> Features:
     features = dict.fromkeys(site.slices.codes(site.store.value), True)
-    if site.store.kind is Kind.COPY:
+    if site.store.kind is StoreKind.COPY:
         features["LD"] = True
     return features
 
@@ -93,7 +93,7 @@ def last_operation(site: StoreSite) -> Features:
         code: True,
         "Oic": increment > 0,
         "Odc": increment < 0,
-        "Ocs": site.store.kind is Kind.PLAIN and value is not site.store.value,
+        "Ocs": site.store.kind is StoreKind.PLAIN and value is not site.store.value,
     }
 
 
@@ -120,7 +120,7 @@ def pointee(site: StoreSite) -> Features:
     has_array_type = any(container.startswith("[") for container in containers)
     is_indexed = bool(site.address.terms) or (site.address.offset != 0 and not is_in_struct)
     is_in_array = has_array_type or is_indexed
-    if is_in_struct or is_in_vector or is_in_array or site.store.kind is not Kind.PLAIN:
+    if is_in_struct or is_in_vector or is_in_array or site.store.kind is not StoreKind.PLAIN:
         return {"Pst": is_in_struct, "Pay": is_in_array, "Pvc": is_in_vector}
     lone_type = site.store.value.type
     return {

@@ -10,8 +10,8 @@ from firmsight.stores.dataflow.member_usage import MemberUsage, Usage
 from firmsight.stores.dataflow.reaching_writes import ReachingWrites
 from firmsight.stores.dataflow.scalar_evolution import ScalarEvolution
 from firmsight.stores.dataflow.slices import BackwardSlices
-from firmsight.stores.ir.model import Block, Module, Value
-from firmsight.stores.store import Kind, Store
+from firmsight.stores.ir.module import Block, Module, Value
+from firmsight.stores.store import Store, StoreKind
 
 Features = dict[str, bool]  # by code; one that is left out is false
 
@@ -35,7 +35,7 @@ class StoreSite:
     def value(self) -> Value:
         """What is stored, before any change of width. For a copy, a load from its source."""
         store = self.store
-        if store.kind is Kind.COPY:
+        if store.kind is StoreKind.COPY:
             return Value("", "load", operands=(store.value,), block=self.block, line_index=store.instruction.line_index)
         return store.value.without_casts()
 

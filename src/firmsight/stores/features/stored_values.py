@@ -9,8 +9,8 @@ from firmsight.stores.dataflow.member_usage import COMPUTED, STEPPED, ZERO, abst
 from firmsight.stores.dataflow.source_names import allocates
 from firmsight.stores.features.site import Features, StoreSite
 from firmsight.stores.ir.layout import DataLayout
-from firmsight.stores.ir.model import CASTS, Value
-from firmsight.stores.store import Kind
+from firmsight.stores.ir.module import CASTS, Value
+from firmsight.stores.store import StoreKind
 
 _MAX_VISITED = 40
 _MAX_SOURCES = 8
@@ -32,7 +32,7 @@ def value_range(site: StoreSite) -> Features:
     value = site.known_value
     number = value.integer
     varying_bits = _UNKNOWN_WIDTH
-    if number is None and site.store.kind is Kind.PLAIN:
+    if number is None and site.store.kind is StoreKind.PLAIN:
         varying_bits = _varying_bits(site.store.value, site.module.layout)
     right_shift = 0
     if value.opcode in ("lshr", "ashr"):
@@ -225,7 +225,7 @@ def _source_usage(site: StoreSite) -> Features:
 
 def kind_of_write(site: StoreSite) -> Features:
     store = site.store
-    if store.kind is Kind.PLAIN:
+    if store.kind is StoreKind.PLAIN:
         text = site.module.text_of(store.instruction)
         return {"Bvo": text.startswith(("  store volatile ", "  store atomic "))}
     size = store.size or 0
@@ -233,8 +233,8 @@ def kind_of_write(site: StoreSite) -> Features:
     if variable_type := site.variable_type:
         variable_size = site.module.layout.of(variable_type).size
     return {
-        "Bfl": store.kind is Kind.FILL,
-        "Bcp": store.kind is Kind.COPY,
+        "Bfl": store.kind is StoreKind.FILL,
+        "Bcp": store.kind is StoreKind.COPY,
         "B64": size >= 64,
         "Bwh": size != 0 and size == variable_size,
     }

@@ -4,7 +4,7 @@ from collections import deque
 from itertools import islice
 
 from firmsight.stores.features.site import Features, StoreSite
-from firmsight.stores.ir.model import Value
+from firmsight.stores.ir.module import Value
 
 _MINIMA_AND_MAXIMA = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.minnum", "llvm.maxnum", "fmin", "fmax")
 _EXCLUDE_EQUALITY = ("ne", "one", "une", "slt", "sgt", "ult", "ugt", "olt", "ogt")

@@ -4,7 +4,7 @@ import re
 
 from firmsight.stores.ir.layout import DataLayout
 from firmsight.stores.ir.metadata import Metadata
-from firmsight.stores.ir.model import CASTS, Block, Function, GlobalVariable, Module, Value
+from firmsight.stores.ir.module import CASTS, Block, Function, GlobalVariable, Module, Value
 from firmsight.stores.ir.syntax import split_outside_brackets, type_and_value, unquote, without_quoted_punctuation
 
 _FUNCTION_NAME = re.compile(r"@([^ (]+)\(")

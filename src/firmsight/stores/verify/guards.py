@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from firmsight.stores.ir.layout import DataLayout
 from firmsight.stores.ir.metadata import DEBUG_LOCATION
-from firmsight.stores.ir.model import Block, Module
+from firmsight.stores.ir.module import Block, Module
 from firmsight.stores.ir.syntax import is_aggregate_type, unsigned_cast
-from firmsight.stores.store import Kind, Store
+from firmsight.stores.store import Store, StoreKind
 from firmsight.toolchain.clang import Clang
 
 _HELPERS_SOURCE = Path(__file__).with_name("bulk.c")
@@ -33,7 +33,7 @@ def can_guard(store: Store, module: Module) -> bool:
     """The write of a volatile or atomic store may matter in itself, and a fortified call must keep its check."""
     if _MUST_STAY.search(module.text_of(store.instruction)):
         return False
-    if store.kind is Kind.PLAIN:
+    if store.kind is StoreKind.PLAIN:
         return store.pointer.type == "ptr" and store.size is not None
     return _has_usual_signature(store)
 
@@ -44,7 +44,7 @@ def _has_usual_signature(store: Store) -> bool:
     if call.name and call.type != "ptr":
         return False
     argument_types = " ".join(operand.type for operand in call.operands)
-    source_type = r"i\d+" if store.kind is Kind.FILL else "ptr"
+    source_type = r"i\d+" if store.kind is StoreKind.FILL else "ptr"
     return bool(re.fullmatch(rf"ptr {source_type} i\d+( i1)?", argument_types))
 
 
@@ -115,7 +115,7 @@ class _GuardBuilder:
             self._write_unguarded()
             self._jump(done)
             self._start_block(guarded)
-        if store.kind is Kind.PLAIN:
+        if store.kind is StoreKind.PLAIN:
             self._write_changed_words(store)
         else:
             self._call_helper(store)
@@ -202,7 +202,7 @@ class _GuardBuilder:
         name = store.instruction.callee.removeprefix("llvm.")
         word = self._layout.word_type
         source = store.value.as_operand
-        if store.kind is Kind.FILL:
+        if store.kind is StoreKind.FILL:
             byte = self._resize(source, "i32")
             source = f"i32 {byte}"
         size = self._resize(store.length.as_operand, word)

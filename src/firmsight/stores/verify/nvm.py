@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from firmsight.errors import FirmsightError
 from firmsight.option_names import option
-from firmsight.stores.ir.model import ZEROS, GlobalVariable, Module, Value
+from firmsight.stores.ir.module import ZEROS, GlobalVariable, Module, Value
 from firmsight.stores.store import Store
-from firmsight.stores.unit import ExportedSpan
+from firmsight.stores.translation_unit import ExportedSpan
 
 Region = str | range  # the name of a section or a variable, or addresses
 ALL_MEMORY = range(1 << 32)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 
-from firmsight.stores.rules import PRECISION, StoreRule, fits
+from firmsight.stores.rules import PRECISION, StoreRule, meets_rule
 
 # Both come from the validation packages.
 _HOT_STORE_DISCOUNT = 0.8  # the stores that run most are less silent than predicted
@@ -18,7 +18,7 @@ class Policy(StrEnum):
     PROFILE = "profile"
 
 
-def pays(silent_share: float, write_cost: float) -> bool:
+def guard_pays(silent_share: float, write_cost: float) -> bool:
     """A guard always costs a read, and saves a write when the store is silent."""
     return silent_share * write_cost > 1
 
@@ -35,6 +35,6 @@ def expected_share(predicted_share: float, features: Collection[str]) -> float:
 def anchor_met(rules: Sequence[StoreRule], features: Collection[str]) -> StoreRule | None:
     """The first rule that the store meets, of those that are precise enough."""
     for rule in rules:
-        if rule.precision >= PRECISION and fits(rule.terms, features):
+        if rule.precision >= PRECISION and meets_rule(rule.terms, features):
             return rule
     return None

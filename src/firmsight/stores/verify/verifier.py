@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from firmsight.stores.counts import source_digests
 from firmsight.stores.ir.metadata import Location
-from firmsight.stores.ir.model import Module
+from firmsight.stores.ir.module import Module
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.rules import in_words
 from firmsight.stores.store import Store, all_stores
-from firmsight.stores.unit import Rewritten
+from firmsight.stores.translation_unit import Rewritten
 from firmsight.stores.verify.guards import can_guard, with_guards
 from firmsight.stores.verify.nvm import InNvm, NvmRegions, Region
-from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, pays
+from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, guard_pays
 from firmsight.stores.verify.profile import StoreProfile
 from firmsight.toolchain.clang import Clang
 
@@ -103,7 +103,7 @@ class Verifier:
 
     def _choose_by_model(self, module: Module, stores: list[Store]) -> Iterator[_Choice]:
         best_share = expected_share(predicted_share=1, features=())
-        if not stores or not pays(best_share, self.write_cost):
+        if not stores or not guard_pays(best_share, self.write_cost):
             return
         from firmsight.stores.prediction import feature_matrix
 
@@ -111,7 +111,7 @@ class Verifier:
         predictions = self._model.predict(feature_matrix(all_features, self._model.card.features)).tolist()
         for store, features, (_probability, predicted_share) in zip(stores, all_features, predictions, strict=True):
             share = expected_share(predicted_share, features)
-            if pays(share, self.write_cost):
+            if guard_pays(share, self.write_cost):
                 yield _Choice(store, f"predicted {share:.0%} silent")
 
     def _choose_by_profile(self, module: Module, candidates: _Candidates) -> Iterator[_Choice]:
@@ -129,7 +129,7 @@ class Verifier:
             if share is None:
                 if in_nvm is InNvm.YES or file in stale_files:
                     unmeasured.append(store)
-            elif pays(share, self.write_cost):
+            elif guard_pays(share, self.write_cost):
                 yield _Choice(store, f"measured {share:.0%} silent")
         yield from self._choose_by_model(module, unmeasured)
 
@@ -141,6 +141,6 @@ class Verifier:
 
 
 def _features_of(module: Module, stores: list[Store]) -> list[tuple[str, ...]]:
-    from firmsight.stores.features.extract import describe_stores
+    from firmsight.stores.features.extract import extract_features
 
-    return list(describe_stores(module, stores))
+    return list(extract_features(module, stores))

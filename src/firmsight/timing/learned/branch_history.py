@@ -16,8 +16,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
 from firmsight.native import Record, Records, compiled, helper, record, with_room
 
 NO_BRANCH = 0

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.instructions.instruction import Block, Instruction
 from firmsight.native import with_room
 from firmsight.timing.learned.card import Card
 from firmsight.timing.learned.network import MEAN, MEDIAN, Network, PathTimer

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.isa import Kind
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.instructions.isa import Kind
 from firmsight.native import Record, Records, compiled, helper, record, with_room
 from firmsight.timing.pipeline.effects import WORD_BYTES, access_bytes
 from firmsight.trace.chunk import Trace, end_of_events, value_of

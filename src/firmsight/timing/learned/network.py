@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.isa import Kind
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.instructions.isa import Kind
+from firmsight.firmware.program import Firmware
 from firmsight.native import with_room
 from firmsight.timing.learned.card import STAGES, Card
 from firmsight.timing.learned.hazards import KINDS, Hazards

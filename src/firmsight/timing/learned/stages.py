@@ -1,6 +1,8 @@
 """Runs a model's ONNX files on batches. Each distinct instruction and block is encoded once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,69 @@ from firmsight.errors import FirmsightError
 from firmsight.files import read_file
 from firmsight.inference import open_session
 from firmsight.native import with_room
-from firmsight.timing.learned.batches import rectangles
-from firmsight.timing.learned.history import history
+
+_HISTORY_SIGNAL = 3.0  # large enough to count beside a block's many features
+_NO_EARLIER_RUN = -1
+
+
+def history(steps: NDArray[np.int64], depth: int) -> NDArray[np.float32]:
+    """For each step, and each of the last `depth` times that the block before it ran: did this block follow?
+
+    That is what any branch predictor goes by, and an LSTM is poor at matching a block with one far back.
+    `steps` has a sequence of blocks in each column. Yes is positive, no is negative, and 0 is for no such time.
+    """
+    previous_run = _previous_runs(steps)
+    answers = np.zeros((*steps.shape, depth), np.float32)
+    runs = previous_run[:-1]
+    for age in range(depth):
+        has_run = runs != _NO_EARLIER_RUN
+        successors = np.take_along_axis(steps, runs + 1, axis=0)
+        signals = np.where(successors == steps[1:], _HISTORY_SIGNAL, -_HISTORY_SIGNAL)
+        answers[1:, :, age] = np.where(has_run, signals, 0)
+        runs_before = np.take_along_axis(previous_run, runs, axis=0)
+        runs = np.where(has_run, runs_before, _NO_EARLIER_RUN)
+    return answers
+
+
+def _previous_runs(steps: NDArray[np.int64]) -> NDArray[np.int16]:
+    """For each step, the latest place before it in its column that has the same block."""
+    places = np.arange(len(steps), dtype=np.int16)[:, None]
+    is_same_block = steps[:, None] == steps[None]
+    is_earlier = (places > places.T)[..., None]
+    latest: NDArray[np.int16] = np.where(is_same_block & is_earlier, places, _NO_EARLIER_RUN).max(axis=1)
+    return latest
+
+
+_MOST_STEPS = 1 << 13  # in one rectangle, so that its vectors stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    """A batch of sequences, padded to one length."""
+
+    members: NDArray[np.int64]  # which of the sequences it holds
+    steps: NDArray[np.int64]  # one column for each, padded at the end
+    places: NDArray[np.int64]  # of those steps, counting through all the sequences
+    lengths: NDArray[np.int64]
+
+
+def rectangles(sequences: Sequence[Sequence[int]], growth: float, most_steps: int = _MOST_STEPS) -> Iterator[Rectangle]:
+    """Group sequences so that none is padded to more than `growth` times its length. Training uses this too."""
+    lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+    all_steps = np.fromiter(chain.from_iterable(sequences), np.int64)
+    starts = np.cumsum(lengths) - lengths
+    waiting = np.argsort(lengths, kind="stable")
+    while len(waiting):
+        shortest = int(lengths[waiting[0]])
+        candidates = waiting[: most_steps // shortest + 1]
+        count = int(np.searchsorted(lengths[candidates], shortest * growth, "right"))
+        members = waiting[:count]
+        waiting = waiting[count:]
+        longest = lengths[members[-1]]
+        offsets = np.minimum(np.arange(longest)[:, None], lengths[members] - 1)  # the padding repeats the last step
+        places = starts[members] + offsets
+        yield Rectangle(members=members, steps=all_steps[places], places=places, lengths=lengths[members])
+
 
 Vectors = NDArray[np.float32]
 _MOST_STAGE_BYTES = 256 << 20

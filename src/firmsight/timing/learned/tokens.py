@@ -7,7 +7,7 @@ addressing mode.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from firmsight.firmware.instruction import (
+from firmsight.firmware.instructions.instruction import (
     Address,
     Immediate,
     Instruction,
@@ -18,7 +18,7 @@ from firmsight.firmware.instruction import (
     Shift,
     Target,
 )
-from firmsight.firmware.isa import OPERATIONS
+from firmsight.firmware.instructions.isa import OPERATIONS
 
 UNKNOWN = "<unknown>"
 Tokens = tuple[str, ...]

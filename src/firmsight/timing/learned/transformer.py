@@ -9,12 +9,12 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block, Instruction
+from firmsight.firmware.instructions.instruction import Block, Instruction
 from firmsight.native import with_room
 from firmsight.timing.learned.branch_history import FEATURES, NO_BRANCH, BranchHistory
 from firmsight.timing.learned.network import MEAN, MEDIAN, Network, PathTimer
 from firmsight.timing.learned.stages import Vectors
-from firmsight.timing.learned.transformer_tokens import rich_tokens
+from firmsight.timing.learned.transformer_tokens import tokens_of_block
 from firmsight.timing.learned.windows import NO_BLOCK, WindowMemo, distinct_rows, window_hashes
 from firmsight.timing.model import BlockSequence
 
@@ -53,7 +53,7 @@ class TransformerNetwork(Network):
 
     def encode(self, pairs: Sequence[Pair]) -> Vectors:
         """A vector for the second block of each pair."""
-        blocks = [rich_tokens(previous, block) for previous, block in pairs]
+        blocks = [tokens_of_block(previous, block) for previous, block in pairs]
         instructions = list(dict.fromkeys(chain.from_iterable(blocks)))
         rows = self._instructions.rows([self._vocabulary.numbers(tokens) for tokens in instructions])
         row_of = dict(zip(instructions, rows, strict=True))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from firmsight.firmware.instruction import (
+from firmsight.firmware.instructions.instruction import (
     Address,
     Bank,
     Block,
@@ -19,7 +19,7 @@ from firmsight.firmware.instruction import (
     RegisterList,
     Shift,
 )
-from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
+from firmsight.firmware.instructions.isa import LR, PC, SP, Flow, Kind
 from firmsight.timing.learned.tokens import Tokens
 from firmsight.timing.pipeline.effects import (
     FIRST_SINGLE,
@@ -79,7 +79,7 @@ class _Access(NamedTuple):
 _Writers = dict[int, tuple[str, int]]
 
 
-def rich_tokens(previous: Block | None, block: Block) -> list[Tokens]:
+def tokens_of_block(previous: Block | None, block: Block) -> list[Tokens]:
     """One tuple for each instruction of `block`."""
     instructions = block.instructions
     addresses = block.addresses

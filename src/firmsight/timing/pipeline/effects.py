@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from firmsight.firmware.instruction import Bank, Instruction, Register
-from firmsight.firmware.isa import LR, PC, Flow, Kind
+from firmsight.firmware.instructions.instruction import Bank, Instruction, Register
+from firmsight.firmware.instructions.isa import LR, PC, Flow, Kind
 
 # The models follow r0 to r14, both sets of flags, and s0 to s31. A set of them is a bit mask.
 FRAME_POINTER = 7  # in Thumb code

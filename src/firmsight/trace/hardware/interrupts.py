@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.isa import Flow
 from firmsight.native import Record, Records, compiled, helper, record
 from firmsight.trace.hardware.sites import ANYWHERE, NO_BLOCK
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.errors import FirmsightError
-from firmsight.firmware.elf import Firmware
+from firmsight.firmware.program import Firmware
 from firmsight.native import with_room
 from firmsight.trace.hardware.formats import NO_ENCODING
 from firmsight.trace.hardware.interrupts import InterruptFinder, StepKind

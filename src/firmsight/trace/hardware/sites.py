@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.decode import decode
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.flow import flow_graph
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.decode import decode
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
+from firmsight.firmware.program import Firmware
 from firmsight.native import Records, record, with_room
 
 NO_BLOCK = -1
@@ -68,7 +68,7 @@ class Sites:
         function = self._firmware.symbols.function_at(address)
         if function and function.address not in self._explored:
             self._explored.add(function.address)
-            for block in flow_graph(self._firmware, function).blocks.values():
+            for block in control_flow_graph(self._firmware, function).blocks.values():
                 self._add_block(block)
 
     def _loose_block(self, start: int) -> Block | None:

@@ -15,8 +15,8 @@ from sklearn.neural_network import MLPRegressor
 
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
-from firmsight.firmware.instruction import Address, Block, Instruction, Target
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.instruction import Address, Block, Instruction, Target
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.lab.timing.executions import Executions
 from firmsight.timing.model import BlockSequence
 from firmsight.toolchain.compilers import run

@@ -19,14 +19,13 @@ import torch
 from firmsight.boards.board import Board
 from firmsight.errors import FirmsightError
 from firmsight.files import write_file
-from firmsight.lab.fingerprint import fingerprint
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report, fingerprint
 from firmsight.lab.studies.catreen.plan import ABLATION, WITH_HAZARDS, Trial
 from firmsight.lab.studies.catreen.sequences import DrawnSequences, Scores, as_dataset, score_timer
 from firmsight.lab.timing import training
 from firmsight.lab.timing.checkpoint import CHECKPOINT_FILE
 from firmsight.lab.timing.dataset import ProgramSamples, TimingDataset, load_dataset, write_dataset
-from firmsight.lab.timing.executions import passage_of
+from firmsight.lab.timing.executions import block_sequence_of
 from firmsight.lab.timing.real_programs import RealProgram
 from firmsight.native import with_room
 from firmsight.run.execution import RunObserver
@@ -108,7 +107,7 @@ def _score(network: Path, programs: Sequence[ProgramSamples], board: Board) -> S
     sequences = []
     for program in programs:
         blocks = program.placed_blocks()
-        sequences += [passage_of(numbers, blocks) for numbers in program.sequences]
+        sequences += [block_sequence_of(numbers, blocks) for numbers in program.sequences]
     cycles = np.concatenate([program.median_cycles for program in programs])
     return score_timer(sequence_timer(network, board), sequences, cycles)
 

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from firmsight.lab.studies.catreen.baselines import COUNTING, MCA, MLP
+from firmsight.lab.studies.catreen.instruction_mix import CLASSES
 from firmsight.lab.studies.catreen.plan import (
     ABLATION,
     CATREEN,
@@ -18,7 +19,6 @@ from firmsight.lab.studies.catreen.plan import (
 )
 from firmsight.lab.studies.catreen.study import STATIC_PIPELINE, Study
 from firmsight.lab.studies.page import Page
-from firmsight.lab.timing.instruction_mix import CLASSES
 from firmsight.timing.learned.card import LEARNED
 
 # From Amalou, Fromont and Puaut (2022), in percent but for the times. Their reference is silicon.

@@ -75,7 +75,7 @@ def _as_samples(name: str, split: str, program: Executions, context: int) -> Pro
 
 
 def block_sequences(programs: Sequence[Executions]) -> list[BlockSequence]:
-    return [sequence for program in programs for sequence in program.passages()]
+    return [sequence for program in programs for sequence in program.block_sequences()]
 
 
 def score_timer(timer: SequenceTimer, sequences: Sequence[BlockSequence], cycles: NDArray[np.float32]) -> Scores:

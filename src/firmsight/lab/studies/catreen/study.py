@@ -13,18 +13,17 @@ from firmsight.analysis.static.estimates import CONTEXT_BLOCKS
 from firmsight.analysis.static.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
-from firmsight.lab.fingerprint import fingerprint
 from firmsight.lab.generator.mix import LIKE_REAL, parse_mix
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report, fingerprint
 from firmsight.lab.studies.catreen import plan
 from firmsight.lab.studies.catreen.baselines import COUNTING, MCA, MLP, Baseline, InstructionCount, Mca, Mlp, has_mca
+from firmsight.lab.studies.catreen.instruction_mix import class_shares
 from firmsight.lab.studies.catreen.networks import SavedNetworks, WholeRun, whole_runs
 from firmsight.lab.studies.catreen.plan import CATREEN, TUNED, UNTUNED, Hyperparameters, Scale, Trial
 from firmsight.lab.studies.catreen.sequences import block_sequences, draw_sequences, score_timer
 from firmsight.lab.timing.dataset import Recipe, TimingDataset, load_dataset, save_dataset
 from firmsight.lab.timing.evaluation import coverage_of, in_run_errors
 from firmsight.lab.timing.executions import Executions, executions_of, sequences_in
-from firmsight.lab.timing.instruction_mix import class_shares
 from firmsight.lab.timing.labelling import label_programs
 from firmsight.lab.timing.real_programs import RealProgram
 from firmsight.timing.learned.card import LEARNED

@@ -18,8 +18,7 @@ import pandas as pd
 
 from firmsight.errors import FirmsightError
 from firmsight.files import replacing
-from firmsight.lab.fingerprint import fingerprint
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report, fingerprint
 from firmsight.lab.stores.boosted_trees import BoostedTrees
 from firmsight.lab.stores.download import archive_of, unpacked
 from firmsight.lab.stores.host_runs import command_lines, host_build, run_instrumented
@@ -30,12 +29,12 @@ from firmsight.lab.stores.scores import SILENT_SHARE, Mask, Matrix, Values
 from firmsight.lab.stores.table import fold_of
 from firmsight.lab.stores.training import cross_calibrated
 from firmsight.stores.counts import read_counts, source_digests
-from firmsight.stores.features.extract import describe_stores
+from firmsight.stores.features.extract import extract_features
 from firmsight.stores.ir.parse import parse
 from firmsight.stores.prediction import EVEN_ODDS, feature_matrix
 from firmsight.stores.rules import PRECISION, StoreRule
 from firmsight.stores.store import all_stores
-from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, pays
+from firmsight.stores.verify.policies import Policy, anchor_met, expected_share, guard_pays
 from firmsight.stores.verify.profile import read_profile
 
 WRITE_COSTS = (1.02, 2, 4, 10, 75)  # in reads
@@ -180,7 +179,7 @@ def _energies_of_runs(package: str, runs: Sequence[Path], model: _HeldOutModel) 
     @cache
     def judge_module(digest: str) -> _Verdicts:
         module = parse((build_folder / f"{digest}.ll").read_text(encoding="utf-8"))
-        described = list(describe_stores(module, all_stores(module)))
+        described = list(extract_features(module, all_stores(module)))
         return model.judge(feature_matrix(described, model.codes).astype(np.float32))
 
     for number, run in enumerate(runs):
@@ -246,4 +245,4 @@ def _guarded_by_policy(stores: _Stores, cost: float) -> dict[str, Mask]:
 
 
 def _guard_pays(silent_shares: Values, cost: float) -> Mask:
-    return np.array([pays(share, cost) for share in silent_shares.tolist()])
+    return np.array([guard_pays(share, cost) for share in silent_shares.tolist()])

@@ -24,7 +24,7 @@ from firmsight.lab.studies.stores.shap_values import StudiedModel
 from firmsight.lab.studies.stores.study import QUADRUPLES, SIZES, TRIPLES, ExplainedModel, Study
 from firmsight.stores.features.catalogue import NAMES
 from firmsight.stores.prediction import EVEN_ODDS
-from firmsight.stores.rules import PRECISION, StoreRule, fits, in_words
+from firmsight.stores.rules import PRECISION, StoreRule, in_words, meets_rule
 
 _SHORTCUT_THRESHOLD = 0.2  # the paper extends only the triples whose combined SHAP is above this
 _MOSTLY_SILENT = 0.5
@@ -206,7 +206,7 @@ def _cumulative_coverage(rules: Sequence[StoreRule], model: StudiedModel) -> Val
     for row in flagged:
         codes = set(compress(model.codes, row))
         for number, rule in enumerate(rules):
-            if fits(rule.terms, codes):
+            if meets_rule(rule.terms, codes):
                 first_to_fit[number] += 1
                 break
     return np.asarray(first_to_fit.cumsum() / max(len(flagged), 1))

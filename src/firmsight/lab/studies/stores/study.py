@@ -8,7 +8,7 @@ import pandas as pd
 import shap
 
 from firmsight.explain.combinations import Combinations, combine
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report
 from firmsight.lab.stores.paper_models import PAPER_MODELS
 from firmsight.lab.stores.rules import Anchor, AnchorSearch
 from firmsight.lab.stores.samples import AS_RUN, Samples

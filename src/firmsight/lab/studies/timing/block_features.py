@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from itertools import pairwise
 
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.timing.model import BlockSequence
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.dual_issue.ops import op_of
 from firmsight.timing.pipeline.dual_issue.vocabulary import Role
 

@@ -14,7 +14,7 @@ from firmsight.lab.studies.page import Page
 from firmsight.lab.studies.timing.block_features import BlockFeature
 from firmsight.lab.studies.timing.study import INSTRUCTIONS_COLUMN, LONGEST_BLOCK, ExplainedModel, Study
 from firmsight.stores.rules import PRECISION
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 
 _TITLES = [feature.title for feature in BlockFeature]
 # Every block has instructions, so combinations and anchors leave that feature out.

@@ -9,8 +9,8 @@ from firmsight.analysis.static.estimates import CONTEXT_BLOCKS
 from firmsight.analysis.static.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.timing.model import BlockSequence
-from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.sequences import PipelineSequenceTimer
+from firmsight.timing.pipeline.base import Cause
+from firmsight.timing.pipeline.timers import PipelineSequenceTimer
 
 
 @dataclass(frozen=True)

@@ -12,23 +12,22 @@ import shap
 from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 
-from firmsight.analysis.static.attributions import share_out
+from firmsight.analysis.static.attributions import attribute_cycles
 from firmsight.analysis.static.estimates import CONTEXT_BLOCKS
 from firmsight.analysis.static.sequences import lay_out
 from firmsight.boards.board import Board
 from firmsight.boards.catalogue import load_board
 from firmsight.errors import FirmsightError
 from firmsight.lab.generator.mix import DEFAULT_MIX
-from firmsight.lab.progress import Report
+from firmsight.lab.jobs import Report, Workers
 from firmsight.lab.studies.timing.block_features import BlockFeature, features_of
 from firmsight.lab.studies.timing.planted import planted_blocks
 from firmsight.lab.timing.dataset import ProgramSamples, Recipe, TimingDataset, load_dataset
-from firmsight.lab.timing.executions import passage_of
+from firmsight.lab.timing.executions import block_sequence_of
 from firmsight.lab.timing.labelling import label_programs
-from firmsight.lab.workers import Workers
 from firmsight.timing.model import BlockSequence, SequenceTimer
-from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.sequences import PipelineSequenceTimer
+from firmsight.timing.pipeline.base import Cause
+from firmsight.timing.pipeline.timers import PipelineSequenceTimer
 from firmsight.timing.selection import PIPELINE, sequence_timer
 from firmsight.toolchain.compilers import BUNDLED
 
@@ -129,7 +128,7 @@ def _sample_sequences(program: ProgramSamples, chance: random.Random) -> list[Bl
     blocks = lay_out(program.blocks)
     candidates = [numbers for numbers in program.sequences if len(program.blocks[numbers[-1]]) <= LONGEST_BLOCK]
     chosen = chance.sample(candidates, min(_BLOCKS_FOR_EACH_PROGRAM, len(candidates)))
-    return [passage_of(numbers, blocks) for numbers in chosen]
+    return [block_sequence_of(numbers, blocks) for numbers in chosen]
 
 
 def _features_and_split(by_program: list[list[BlockSequence]]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -147,7 +146,7 @@ def _find_planted_stalls(timer: SequenceTimer, board: Board, blocks_for_each_sta
     rows = []
     for planted in planted_blocks(board, blocks_for_each_stall, seed):
         (block,) = planted.sequence.body
-        shares = share_out(block, [planted.sequence.context], timer)
+        shares = attribute_cycles(block, [planted.sequence.context], timer)
         odds_of_a_guess = len(planted.culprits) / (len(shares) - 1)
         is_predicted = shares.sum() > planted.cycles - planted.stall_cycles / 2
         is_found = shares.argmax() in planted.culprits

@@ -10,7 +10,7 @@ import torch
 from gensim.models import Word2Vec
 from numpy.typing import NDArray
 
-from firmsight.firmware.assembly import parse
+from firmsight.firmware.instructions.assembly import parse
 from firmsight.lab.timing.catreen.network import Batch
 from firmsight.lab.timing.dataset import ProgramSamples
 from firmsight.timing.learned.tokens import UNKNOWN, Vocabulary, tokens_of

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.lab.timing.dataset import ProgramSamples
 from firmsight.lab.timing.excerpts import LEAD_IN, Excerpts
 from firmsight.timing.learned.branch_history import FEATURES, NO_BRANCH, BranchHistory
 from firmsight.timing.learned.tokens import UNKNOWN, Tokens, Vocabulary
-from firmsight.timing.learned.transformer_tokens import rich_tokens
+from firmsight.timing.learned.transformer_tokens import tokens_of_block
 from firmsight.timing.learned.windows import NO_BLOCK, window_hashes
 
 _BODY = 24  # the blocks of a segment that are scored; its context comes before them
@@ -57,7 +57,7 @@ def cut_into_segments(programs: Sequence[ProgramSamples], context: int) -> Segme
         rows.append(steps)
         for before, block in pairs:
             previous = None if before == NO_BLOCK else table[before]
-            tokens = rich_tokens(previous, table[block])
+            tokens = tokens_of_block(previous, table[block])
             places = [instructions.setdefault(each, len(instructions)) for each in tokens]
             blocks.append(np.array(places, np.int32))
             instruction_cycles.append(program.instruction_cycles[block])

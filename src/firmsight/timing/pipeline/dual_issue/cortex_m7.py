@@ -10,8 +10,8 @@ Doubles take their typical time, though zeros and denormals differ.
 
 from dataclasses import dataclass
 
-from firmsight.firmware.isa import Kind
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.firmware.instructions.isa import Kind
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.dual_issue.vocabulary import AfterAccumulate, Early, Producer, Role, Slot, Unit
 
 MISPREDICT_CYCLES = 8

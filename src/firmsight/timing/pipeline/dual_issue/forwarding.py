@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from firmsight.native import Record, helper, record
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.dual_issue import cortex_m7
 from firmsight.timing.pipeline.dual_issue.vocabulary import UNCONDITIONAL, Access, Producer, Role
 from firmsight.timing.pipeline.effects import FLAGS, REGISTER_COUNT

@@ -6,8 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from firmsight.firmware.instruction import Bank, Immediate, Instruction, Shift
-from firmsight.firmware.isa import CONDITIONS, Flow, Kind
+from firmsight.firmware.instructions.instruction import Bank, Immediate, Instruction, Shift
+from firmsight.firmware.instructions.isa import CONDITIONS, Flow, Kind
 from firmsight.native import Record
 from firmsight.timing.pipeline.dual_issue import cortex_m7
 from firmsight.timing.pipeline.dual_issue.cortex_m7 import Rule

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Block
-from firmsight.firmware.isa import Flow
+from firmsight.firmware.instructions.instruction import Block
+from firmsight.firmware.instructions.isa import Flow
 from firmsight.native import Record, Records, with_room
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause, Pipeline
 from firmsight.timing.pipeline.dual_issue.cortex_m7 import CHECKED_CAUSES, PREDICTOR_ENTRIES
 from firmsight.timing.pipeline.dual_issue.memo import MEMO, START
 from firmsight.timing.pipeline.dual_issue.ops import op_of
@@ -24,7 +24,6 @@ from firmsight.timing.pipeline.dual_issue.stepper import (
 )
 from firmsight.timing.pipeline.dual_issue.vocabulary import OP, Access
 from firmsight.timing.pipeline.memories import configure_cache, configure_slow_memories
-from firmsight.timing.pipeline.pipeline import Pipeline
 from firmsight.trace.chunk import Trace
 
 

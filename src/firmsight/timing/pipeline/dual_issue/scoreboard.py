@@ -6,7 +6,7 @@ It takes a segment at a time: a block, or a part of one that has too many access
 import numpy as np
 
 from firmsight.native import Record, Records, helper, rare_helper, record
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.dual_issue import cortex_m7
 from firmsight.timing.pipeline.dual_issue.access_signature import (
     EXTRA_BEAT,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmsight.native import Record, Records, compiled, helper, record
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.dual_issue.access_signature import (
     ACCESSES_PER_SEGMENT,
     SIGNATURE_BITS,

@@ -10,7 +10,7 @@ dual issue, only the pairing of a 16-bit NOP, IT or branch is modelled. Barriers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from firmsight.firmware.isa import Kind
+from firmsight.firmware.instructions.isa import Kind
 
 QUEUE_BYTES = 12  # how far a core with a prefetch queue fetches ahead
 FETCH_TO_EXECUTE_CYCLES = 3  # the address, the data, and decoding

@@ -7,7 +7,7 @@ and `previous` is the effective op before it.
 """
 
 from firmsight.native import Record, Records, helper, rare_helper, record
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.early_termination import divide_cycles, long_accumulate_cycles, long_multiply_cycles
 from firmsight.timing.pipeline.effects import WORD_BYTES
 from firmsight.timing.pipeline.single_issue.cores import FETCH_TO_EXECUTE_CYCLES, QUEUE_BYTES

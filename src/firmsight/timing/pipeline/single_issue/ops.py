@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from firmsight.boards.cores import CORES
-from firmsight.firmware.instruction import Instruction, Register, Shift
-from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
+from firmsight.firmware.instructions.instruction import Instruction, Register, Shift
+from firmsight.firmware.instructions.isa import LR, PC, SP, Flow, Kind
 from firmsight.native import Record, record
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause
 from firmsight.timing.pipeline.effects import (
     FLAGS,
     LOADS,

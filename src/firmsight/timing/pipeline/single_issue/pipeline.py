@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.native import Record, Records, compiled, helper, rare_helper, record, with_room
-from firmsight.timing.pipeline.causes import Cause
+from firmsight.timing.pipeline.base import Cause, Pipeline
 from firmsight.timing.pipeline.early_termination import operand_signature
-from firmsight.timing.pipeline.pipeline import Pipeline
 from firmsight.timing.pipeline.single_issue.cores import TIMINGS
 from firmsight.timing.pipeline.single_issue.issue import CORE, issue_block
 from firmsight.timing.pipeline.single_issue.memo import (

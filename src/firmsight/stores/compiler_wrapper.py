@@ -10,7 +10,7 @@ from typing import NamedTuple
 from firmsight.errors import FirmsightError
 from firmsight.files import note_inputs, refuse_input, write_file
 from firmsight.stores.instrument import instrument
-from firmsight.stores.unit import ClangUnit, CompiledUnit, GccUnit, Rewrite, Unit
+from firmsight.stores.translation_unit import ClangUnit, CompiledUnit, GccUnit, Rewrite, TranslationUnit
 from firmsight.toolchain.clang import Clang, clang_for, is_c_compiler
 from firmsight.toolchain.command_line import CommandLine, parse_command_line
 from firmsight.toolchain.compilers import BUNDLED, ask, bundled_headers, run, zig
@@ -24,7 +24,9 @@ class _RealCompiler(NamedTuple):
     name_for_target: str  # of the compiler whose target and headers count
 
 
-def drive(compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn: Callable[[str], object]) -> int:
+def wrap_compiler(
+    compiler: str, arguments: Sequence[str], rewrite: Rewrite | None, warn: Callable[[str], object]
+) -> int:
     """Return the compiler's exit code. It gets the very command, so its messages and other files are its own."""
     if arguments and is_c_compiler(arguments[0]):
         raise FirmsightError(f"{compiler} stands between firmsight cc and the compiler. Leave it out, or put it first.")
@@ -70,7 +72,7 @@ def _compile_sources(
     for source in command.sources:
         folder = Path(tempfile.mkdtemp(dir=scratch))
         if rewrite is instrument:
-            unit = Unit(Path(source), clang, command.flags, folder)
+            unit = TranslationUnit(Path(source), clang, command.flags, folder)
         elif "clang" in ask(*real.command, "--version"):
             unit = ClangUnit(Path(source), clang, command.flags, folder)
         else:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Address, Block, Instruction
-from firmsight.firmware.isa import PC, SP
+from firmsight.boards.cores import Issue
+from firmsight.firmware.instructions.instruction import Address, Block, Instruction
+from firmsight.firmware.instructions.isa import PC, SP
 from firmsight.native import Records
 from firmsight.timing.model import BlockSequence
-from firmsight.timing.pipeline.causes import Cause
-from firmsight.timing.pipeline.choice import pipeline_for
+from firmsight.timing.pipeline.base import Cause, Pipeline
+from firmsight.timing.pipeline.dual_issue.pipeline import DualIssuePipeline
 from firmsight.timing.pipeline.effects import (
     FRAME_POINTER,
     STORES,
@@ -24,7 +25,16 @@ from firmsight.timing.pipeline.effects import (
     writeback_mask,
     written_and_read,
 )
+from firmsight.timing.pipeline.single_issue.pipeline import SingleIssuePipeline
 from firmsight.trace.chunk import EVENT, EventKind, Trace
+
+_PIPELINES = {Issue.SINGLE: SingleIssuePipeline, Issue.DUAL: DualIssuePipeline}
+
+
+def pipeline_for(board: Board) -> Pipeline:
+    """The RunTimer of this board's core."""
+    return _PIPELINES[board.core.pipeline](board)
+
 
 _OBJECT_BYTES = 1 << 13  # more than the reach of an offset
 _UNUSED_MEMORY = range(0xA000_0000, 0xE000_0000)

@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 from firmsight.analysis.profile.timing import Timing, timing_of
 from firmsight.analysis.stores.nvm import nvm_spans
-from firmsight.analysis.stores.writes import OPENING, REGIONS, WriteCounter, Writes
-from firmsight.firmware.dwarf import SourceLine, source_lines
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.origins import address_of
+from firmsight.analysis.stores.write_counter import OPENING, REGIONS, WriteCounter, Writes
+from firmsight.firmware.debug.lines import SourceLine, source_lines
+from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import address_of
 from firmsight.run.execution import RunObserver
 from firmsight.run.options import RunOptions
 from firmsight.run.profiler.call_stack import UNNAMED

@@ -1,9 +1,10 @@
-"""Where parallel work runs: on this machine's cores, or on a Dask cluster.
+"""What the lab's long jobs share: where they run, how they report, and how they find work that was saved.
 
 A task takes all that it needs as arguments and returns all that it made, since workers may share no disk.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -41,3 +42,11 @@ def _cluster(address: str) -> Iterator[Executor]:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
             raise FirmsightError("one task killed every worker that took it. Give them more memory.") from error
+
+
+def fingerprint(*parts: object) -> str:
+    """Tells whether work that was saved is still that which is asked for."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+Report = Callable[[str], None]  # called with a line for each step

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from firmsight.firmware import isa
-from firmsight.firmware.instruction import (
+from firmsight.firmware.instructions import isa
+from firmsight.firmware.instructions.instruction import (
     Address,
     Bank,
     Immediate,
@@ -22,7 +22,7 @@ from firmsight.firmware.instruction import (
     Shift,
     Target,
 )
-from firmsight.firmware.isa import KIND_OF, PC, Kind
+from firmsight.firmware.instructions.isa import KIND_OF, PC, Kind
 
 _OPERAND = re.compile(r"\[[^\]]*\]!?|\{[^}]*\}|[^,\s][^,]*")
 _REGISTER = re.compile(r"([rd])(\d|1[0-5])|(s)([12]?\d|3[01])")

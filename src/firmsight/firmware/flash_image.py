@@ -6,11 +6,10 @@ from pathlib import Path
 
 from firmsight.errors import FirmsightError
 from firmsight.files import read_file
-from firmsight.firmware.origins import ADDRESS_SPACE
 from firmsight.firmware.program import Firmware
-from firmsight.firmware.sections import MAX_SECTIONS, Section
+from firmsight.firmware.sections import ADDRESS_SPACE, MAX_SECTIONS, Section
 from firmsight.firmware.stripped import find_functions
-from firmsight.firmware.symbols import Symbols
+from firmsight.firmware.symbols import SymbolTable
 from firmsight.firmware.vectors import STACKS, find_vector_table, table_at, table_that_starts
 from firmsight.option_names import option
 
@@ -36,8 +35,8 @@ def load_image(path: Path, base: int | None, flash_start: int) -> Firmware:
     sections = tuple(_code_section(start, data) for start, data in pieces if data)
     _check_sections(path, sections)
     name = str(path)
-    vectors = table_at(sections, sections[0].address) or find_vector_table(sections, Symbols(name, ()), entry=0)
-    symbols = Symbols(name, find_functions(sections, vectors))
+    vectors = table_at(sections, sections[0].address) or find_vector_table(sections, SymbolTable(name, ()), entry=0)
+    symbols = SymbolTable(name, find_functions(sections, vectors))
     return Firmware(name=name, elf=None, sections=sections, symbols=symbols, vectors=vectors)
 
 
@@ -51,7 +50,7 @@ def found_image(content: bytes, address: int, entry: int) -> Firmware:
             function = replace(function, starts_program=True)
         functions.append(function)
     name = f"the code at {address:#x}"
-    return Firmware(name=name, elf=None, sections=sections, symbols=Symbols(name, functions), is_found=True)
+    return Firmware(name=name, elf=None, sections=sections, symbols=SymbolTable(name, functions), is_found=True)
 
 
 def _code_section(address: int, data: bytes) -> Section:

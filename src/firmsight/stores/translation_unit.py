@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from firmsight.stores.ir.load import ir_of_source
 from firmsight.stores.ir.syntax import quoted
-from firmsight.stores.source import ir_of_source
 from firmsight.toolchain.clang import Clang
 from firmsight.toolchain.compilers import ToolError
 from firmsight.toolchain.gcc import LAX_FLOATS, Gcc, macros_in, with_clangs_intrinsics
@@ -57,7 +57,7 @@ class CompiledUnit:
     obstacle: str = ""  # why it is not
 
 
-class Unit:
+class TranslationUnit:
     """A file that clang reads by itself, with no regard for how long its code takes. That suits counting stores."""
 
     def __init__(self, source: Path, clang: Clang, flags: Sequence[str], scratch: Path) -> None:
@@ -121,7 +121,7 @@ class Unit:
             yield f"only its own compiler can honour {' '.join(flags)}"
 
 
-class ClangUnit(Unit):
+class ClangUnit(TranslationUnit):
     """A file whose compiler is clang, from which ours differs only in promoting locals at -O0."""
 
     def _differences(self) -> Iterator[str]:
@@ -138,7 +138,7 @@ class ClangUnit(Unit):
         yield from setjmp_calls(module)
 
 
-class GccUnit(Unit):
+class GccUnit(TranslationUnit):
     """A file whose compiler is GCC. Clang reads what GCC preprocessed, and is held against what GCC compiles."""
 
     def __init__(self, source: Path, clang: Clang, gcc: Gcc, scratch: Path, compiled: bytes | None = None) -> None:

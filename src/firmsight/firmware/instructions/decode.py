@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import capstone
 
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.isa import Kind
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.instructions.isa import Kind
 
 # Without MCLASS Capstone stops at MRS and MSR; without V8 it stops at what FPv5 added, such as VSEL.
 _MODE = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS

@@ -19,14 +19,11 @@ from firmsight.firmware.debug.entries import (
     units_that_may_hold,
     was_discarded,
 )
-from firmsight.firmware.debug.lines import SourceLine as SourceLine
-from firmsight.firmware.debug.lines import describe as describe
+from firmsight.firmware.debug.files import MissingDebugFileError
 from firmsight.firmware.debug.lines import line_ranges
-from firmsight.firmware.debug.lines import source_lines as source_lines
 from firmsight.firmware.debug.overlays import read_subprogram
-from firmsight.firmware.debug_data import MissingDebugFileError
-from firmsight.firmware.origins import address_of, image_of
 from firmsight.firmware.program import Firmware
+from firmsight.firmware.sections import address_of, image_of
 
 _DW_LANG_C_PLUS_PLUS = (0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B)  # one for each edition
 _DW_LANG_RUST = 0x1C

@@ -1,11 +1,16 @@
-"""Which instructions a board's core and FPU can run."""
+"""Which instructions a board's core and FPU can run, and so which core a file that names none is for."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from firmsight.boards.board import Board
-from firmsight.boards.cores import FPUS, NO_FPU, Architecture
-from firmsight.firmware.instruction import Block, Instruction
-from firmsight.firmware.isa import ARMV8_M_OPERATIONS, Kind
+from firmsight.boards.catalogue import load_board
+from firmsight.boards.cores import CORES, FPUS, NO_FPU, Architecture
+from firmsight.firmware.instructions.control_flow import control_flow_graph
+from firmsight.firmware.instructions.instruction import Block, Instruction
+from firmsight.firmware.instructions.isa import ARMV8_M_OPERATIONS, Kind
+from firmsight.firmware.program import Firmware
 from firmsight.option_names import option_in_outcome
 
 _WIDE_IN_V6_M = ("bl", "mrs", "msr", "dmb", "dsb", "isb", "udf")
@@ -64,3 +69,25 @@ def _missing_fpu_feature(instruction: Instruction, fpu_name: str) -> str | None:
     if instruction.operation.startswith(_NEW_IN_FPV5) and fpu.version < 5:
         return "FPv5 instructions"
     return None
+
+
+_MOST_BYTES = 128 << 10  # of code that is read to pick a core: a second's work
+_MOST_BLOCKS = 1 << 15
+
+
+def likely_core(firmware: Firmware) -> str | None:
+    """For a file that names no core: the smallest that can run all of its code, if that is little enough to read."""
+    code_bytes = sum(function.size for function in firmware.symbols.functions)
+    if not 0 < code_bytes <= _MOST_BYTES:
+        return None
+    blocks = list(islice(_all_blocks(firmware), _MOST_BLOCKS))
+    for core in sorted(CORES.values(), key=lambda each: each.architecture):
+        board = load_board(core.name)
+        if not any(first_unsupported(block, board) for block in blocks):
+            return board.name
+    return None
+
+
+def _all_blocks(firmware: Firmware) -> Iterator[Block]:
+    for function in firmware.symbols.functions:
+        yield from control_flow_graph(firmware, function).blocks.values()

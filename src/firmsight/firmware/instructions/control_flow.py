@@ -4,9 +4,9 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from firmsight.firmware.decode import decode
-from firmsight.firmware.instruction import Block, Instruction, Register
-from firmsight.firmware.isa import PC, Flow, Kind
+from firmsight.firmware.instructions.decode import decode
+from firmsight.firmware.instructions.instruction import Block, Instruction, Register
+from firmsight.firmware.instructions.isa import PC, Flow, Kind
 from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
 
@@ -15,13 +15,13 @@ _WORD = struct.Struct("<I")  # the entry of any other table
 
 
 @dataclass(frozen=True)
-class FlowGraph:
+class ControlFlowGraph:
     function: Symbol
     blocks: dict[int, Block]  # by address, in order
     successors: dict[int, list[int]]  # inside the function; a call leads to the block that it returns to
 
 
-def flow_graph(firmware: Firmware, function: Symbol, runs_at: int | None = None) -> FlowGraph:
+def control_flow_graph(firmware: Firmware, function: Symbol, runs_at: int | None = None) -> ControlFlowGraph:
     """Follow control from the entry, so that literal pools and switch tables are never taken for code.
 
     `runs_at` is for a function that is not where it was linked.
@@ -34,7 +34,7 @@ def flow_graph(firmware: Firmware, function: Symbol, runs_at: int | None = None)
     successors = {}
     for start, block in blocks.items():
         successors[start] = [target for target in traversal.exits_of(block) if target in blocks]
-    return FlowGraph(function, blocks, successors)
+    return ControlFlowGraph(function, blocks, successors)
 
 
 class _Traversal:

@@ -7,8 +7,8 @@ from math import ceil
 
 import networkx as nx
 
-from firmsight.firmware.flow import FlowGraph
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.control_flow import ControlFlowGraph
+from firmsight.firmware.instructions.instruction import Block
 
 MOST_PATHS = 16
 
@@ -21,7 +21,7 @@ class Loop:
     paths: tuple[tuple[Block, ...], ...]  # from the header round to it; each goes through an inner loop just once
 
 
-def loops_of(flow: FlowGraph) -> list[Loop]:
+def loops_of(flow: ControlFlowGraph) -> list[Loop]:
     if not flow.blocks:
         return []
     graph = _directed_graph(flow)
@@ -44,7 +44,7 @@ def loops_of(flow: FlowGraph) -> list[Loop]:
     return loops
 
 
-def _directed_graph(flow: FlowGraph) -> "nx.DiGraph[int]":
+def _directed_graph(flow: ControlFlowGraph) -> "nx.DiGraph[int]":
     graph: nx.DiGraph[int] = nx.DiGraph()
     for start, targets in flow.successors.items():
         for target in targets:
@@ -53,7 +53,7 @@ def _directed_graph(flow: FlowGraph) -> "nx.DiGraph[int]":
     return graph
 
 
-def _blocks_at(flow: FlowGraph, starts: Iterable[int]) -> tuple[Block, ...]:
+def _blocks_at(flow: ControlFlowGraph, starts: Iterable[int]) -> tuple[Block, ...]:
     return tuple(flow.blocks[start] for start in starts)
 
 

@@ -17,7 +17,7 @@ from firmsight.firmware.debug.entries import (
     STRUCT_TAGS,
     attribute,
 )
-from firmsight.firmware.debug_data import MissingDebugFileError, text_of
+from firmsight.firmware.debug.files import MissingDebugFileError, text_of
 from firmsight.firmware.program import Firmware
 from firmsight.firmware.symbols import Symbol
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from firmsight.firmware.assembly import parse
-from firmsight.firmware.instruction import Instruction
-from firmsight.firmware.isa import Flow, Kind
+from firmsight.firmware.instructions.assembly import parse
+from firmsight.firmware.instructions.instruction import Instruction
+from firmsight.firmware.instructions.isa import Flow, Kind
 from firmsight.lab.timing.dataset import ProgramSamples
 from firmsight.timing.pipeline.effects import TRANSFERS
 

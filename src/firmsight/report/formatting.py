@@ -1,11 +1,13 @@
-"""What every report is made of: tables as text, Markdown and CSV, and users' text made safe to show."""
+"""What every report is made of: tables as text, Markdown and CSV, JSON, and users' text made safe to show."""
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -69,7 +71,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1
     return lines
 
 
-def page(*paragraphs: Iterable[str]) -> str:
+def join_paragraphs(*paragraphs: Iterable[str]) -> str:
     """Each paragraph is given as its lines. An empty one is left out."""
     texts = ["\n".join(lines) for lines in paragraphs]
     return "\n\n".join(text for text in texts if text) + "\n"
@@ -115,7 +117,7 @@ def markdown_code(text: str) -> str:
     return f"{fence} {printable(text)} {fence}"
 
 
-def place(file: str | None, line: int | None) -> str:
+def source_location(file: str | None, line: int | None) -> str:
     """As file:line, from the current folder if the file is below it."""
     if file is None:
         return ""
@@ -144,3 +146,7 @@ def counted(number: int, noun: str) -> str:
 def _markdown_row(cells: Iterable[str]) -> str:
     escaped = [cell.replace("|", "\\|") for cell in cells]
     return f"| {' | '.join(escaped)} |"
+
+
+def as_json(format_name: str, fields: dict[str, Any]) -> str:
+    return json.dumps({"format": format_name, **fields}, indent=2, default=vars) + "\n"

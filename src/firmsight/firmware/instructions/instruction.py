@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 
-from firmsight.firmware.isa import LR, PC, SP, Flow, Kind
+from firmsight.firmware.instructions.isa import LR, PC, SP, Flow, Kind
 
 
 class Bank(Enum):

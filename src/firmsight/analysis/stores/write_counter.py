@@ -8,9 +8,9 @@ import numpy as np
 
 from firmsight.analysis.stores.nvm import with_originals
 from firmsight.boards.board import Board
-from firmsight.firmware.elf import Firmware
-from firmsight.firmware.instruction import Block, Register
-from firmsight.firmware.isa import SP, Flow, Kind
+from firmsight.firmware.instructions.instruction import Block, Register
+from firmsight.firmware.instructions.isa import SP, Flow, Kind
+from firmsight.firmware.program import Firmware
 from firmsight.native import Record, Records, compiled, helper, record, with_room
 from firmsight.trace.chunk import EventKind, Trace
 

@@ -2,15 +2,38 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from enum import IntEnum, auto
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmsight.boards.board import Board
-from firmsight.firmware.instruction import Block
+from firmsight.firmware.instructions.instruction import Block
 from firmsight.native import Records
-from firmsight.timing.pipeline.causes import Cause
 from firmsight.trace.chunk import ExceptionTransition, Trace
+
+
+class Cause(IntEnum):
+    """Why a cycle passed. All but ISSUE are stalls."""
+
+    ISSUE = 0
+    DEPENDENCY = auto()
+    LOAD_USE = auto()
+    MULTIPLE_TRANSFER = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    FPU = auto()
+    BRANCH = auto()
+    INSTRUCTION_CACHE = auto()
+    DATA_CACHE = auto()
+    STORE_TO_LOAD = auto()
+    STORE_BUFFER = auto()
+    UNALIGNED = auto()
+    SYSTEM = auto()
+    MEMORY_ACCESS = auto()
+    TAKEN_BRANCH = auto()
+    FETCH = auto()
+    WAIT_STATES = auto()
 
 
 class Pipeline(ABC):
@@ -33,7 +56,7 @@ class Pipeline(ABC):
     def advance(self, trace: Trace) -> NDArray[np.float32]:
         return self.price(trace)
 
-    def switch(self, _transition: ExceptionTransition) -> None:
+    def take_transition(self, _transition: ExceptionTransition) -> None:
         self.drain()
 
     def now(self, unfinished: Trace) -> int:

@@ -1,0 +1,1 @@
+"""Thumb instructions: their tables, parsing and decoding, control flow, and which core can run them."""
