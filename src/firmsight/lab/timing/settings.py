@@ -38,7 +38,7 @@ class Settings:
     sequence_width: int = 96
     dense_width: int = 128
     dense_layers: int = 2
-    history: int = 3  # see timing/learned/history.py; the paper does without
+    history: int = 3  # see timing/learned/stages.py; the paper does without
     epochs: int = 5
     learning_rate: float = 4e-3
     decay: bool = True  # whether the rate falls to zero along a cosine
