@@ -6,18 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import wraps
 from os import PathLike
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, get_type_hints
 
+import firmsight
 from firmsight.boards.catalogue import BoardName
 from firmsight.option_names import OptionNames, naming_options
 from firmsight.run.options import OPTIONS, RunOptions, TargetOptions, declared
-
-if TYPE_CHECKING:
-    from firmsight.analysis.check.accuracy import Check
-    from firmsight.analysis.profile.result import Profile
-    from firmsight.analysis.static.estimates import Estimates
-    from firmsight.analysis.stores.result import Stores
-    from firmsight.analysis.stores.savings import Savings
 
 FilePath = str | PathLike[str]
 Parameters = ParamSpec("Parameters")
@@ -77,14 +71,23 @@ def _takes(
     """Give a function the fields of a dataclass as its parameters, for help() and for type checkers too."""
 
     def decorate(function: Callable[[Arguments], Result]) -> Callable[Parameters, Result]:
-        signature = inspect.signature(arguments).replace(return_annotation=function.__annotations__["return"])
+        types = get_type_hints(arguments)  # without the declarations
+        parameters = [
+            each.replace(annotation=types[each.name]) for each in inspect.signature(arguments).parameters.values()
+        ]
+        signature = inspect.signature(function).replace(parameters=parameters)
 
         @wraps(function)
         def public(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-            signature.bind(*args, **kwargs)  # so that a TypeError names no private class
+            try:
+                signature.bind(*args, **kwargs)
+            except TypeError as error:  # the dataclass's own would name that
+                raise TypeError(f"{function.__name__}() {error}") from None
             return function(arguments(*args, **kwargs))
 
         vars(public)["__signature__"] = signature
+        public.__annotations__ = {each.name: each.annotation for each in parameters}
+        public.__annotations__["return"] = signature.return_annotation
         return public
 
     return decorate
@@ -92,7 +95,7 @@ def _takes(
 
 @naming_options(_NAMES)
 @_takes(_RunArguments)
-def time_program(given: _RunArguments) -> "Profile":
+def time_program(given: _RunArguments) -> "firmsight.Profile":
     """Run one call of an ELF file, an image, or of C and assembly files, as `firmsight time` does.
 
     Bad input raises FirmsightError. A run that faults or hits its limit returns a Profile that is `partial`.
@@ -119,7 +122,7 @@ def estimate_blocks(
     explain: bool = False,
     cc: str | None = None,
     cflags: Sequence[str] = (),
-) -> "Estimates":
+) -> "firmsight.Estimates":
     """Predict each basic block and loop of an ELF, object, C or assembly file, as `firmsight blocks` does."""
     from firmsight.analysis.static.estimates import estimate
 
@@ -156,7 +159,7 @@ def predict_stores(
     cc: str | None = None,
     cflags: Sequence[str] = (),
     on_file: Callable[[str], object] | None = None,
-) -> "Stores":
+) -> "firmsight.Stores":
     """Predict from C files, LLVM IR or a compile_commands.json, as `firmsight stores` does.
 
     A file that cannot be read is listed in `failures`. If none can, the first one's FirmsightError is raised.
@@ -170,7 +173,7 @@ def predict_stores(
 
 @naming_options(_NAMES)
 @_takes(_StoresArguments)
-def measure_stores(given: _StoresArguments) -> "Stores":
+def measure_stores(given: _StoresArguments) -> "firmsight.Stores":
     """Run one call of an ELF file, or of C and assembly files, as `firmsight stores --measure` does.
 
     `model` is one of stores. The other arguments that `time_program` also has mean the same. A run that faults or
@@ -190,7 +193,7 @@ def measure_stores(given: _StoresArguments) -> "Stores":
 
 @naming_options(_NAMES, raises_outcomes=True)
 @_takes(_SavingsArguments)
-def measure_savings(given: _SavingsArguments) -> "Savings":
+def measure_savings(given: _SavingsArguments) -> "firmsight.Savings":
     """Build C files under each policy and run each build, as `firmsight savings` does.
 
     `model` is one of stores. The other arguments that `time_program` also has mean the same. A run that faults or
@@ -214,7 +217,7 @@ def check_measurements(
     model: FilePath | None = None,
     jobs: int | None = 1,
     on_progress: Callable[[int, int], None] | None = None,
-) -> "Check":
+) -> "firmsight.Check":
     """Run every row of a measurements file, as `firmsight check` does. A row that cannot be run is an error.
 
     `jobs` is a number of processes, or None for one on each core. `on_progress` is told the rows done, and their total.

@@ -168,4 +168,4 @@ def test_with_no_start_up_code_counting_from_main_changes_nothing(time_c):
 
 
 def test_a_place_that_main_never_reaches_is_an_error(time_c):
-    assert "never reached --from look" in time_c(WITHOUT_START_UP, start_from="look").error
+    assert "never reached --from look: it returned first" in time_c(WITHOUT_START_UP, start_from="look").error

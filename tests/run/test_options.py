@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import typing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -95,8 +96,15 @@ def test_each_command_that_runs_a_program_has_every_option(command, name, functi
 
 
 def test_a_mistyped_argument_is_refused_as_python_refuses_any():
-    with pytest.raises(TypeError, match="unexpected keyword argument 'untill'"):
+    with pytest.raises(TypeError, match=r"time_program\(\) got an unexpected keyword argument 'untill'"):
         firmsight.time_program("app.elf", untill="step")
+
+
+def test_the_hints_of_a_function_are_plain_types():
+    hints = typing.get_type_hints(firmsight.time_program, include_extras=True)
+    assert hints["warm_up"] is int
+    assert hints["return"] is firmsight.Profile
+    assert "Option(" not in str(inspect.signature(firmsight.time_program))
 
 
 def test_the_reference_has_the_declared_options(tmp_path):
@@ -117,6 +125,8 @@ def test_the_reference_has_the_declared_options(tmp_path):
         ("time_program", {"until": "main"}, "until='main' is where the run starts"),
         ("time_program", {"call": "weigh"}, "Give each in `args`"),
         ("time_program", {"setup": "weigh"}, "`setup` passes no arguments"),
+        ("time_program", {"stubs": ["sensor"]}, "`stubs` must map each name to its value, and not be a list"),
+        ("time_program", {"cflags": "-DNAME='"}, "cannot split the compiler flags -DNAME=': no closing quotation"),
         ("time_program", {"base": 0}, "`base` places a raw .bin image"),
         ("time_program", {"cc": "no-such-cc"}, "use the bundled clang: cc='zig'"),
         ("time_program", {"registers": {"RCC.CR": 1}}, "needs `svd` to be found"),

@@ -41,9 +41,9 @@ class Overrides:
 
 
 def parse_overrides(
-    registers: Mapping[OverrideName, object] | Mapping[str, object] | None,
+    registers: Mapping[Any, object] | None,
     stubs: Mapping[str, object] | None,
-    interrupts: Mapping[OverrideName, object] | Mapping[str, object] | None,
+    interrupts: Mapping[Any, object] | None,
     svd: str | PathLike[str] | None,
 ) -> Overrides:
     """From values that are numbers, or text as a user types it."""
@@ -79,7 +79,7 @@ def undotted(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_each(
-    given: Mapping[OverrideName, object] | Mapping[str, object] | None, parse: Callable[[OverrideName, object], _Value]
+    given: Mapping[Any, object] | None, parse: Callable[[OverrideName, object], _Value]
 ) -> tuple[tuple[str, _Value], ...]:
     if not given:
         return ()

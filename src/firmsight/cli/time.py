@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Format = Literal["text", "json", "csv", "html", "callgrind"]
 
 _LISTED = ("html", "callgrind")  # these show each instruction
+_COMPARED = ("text", "json", "csv")  # these can show several boards
 _TRACE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".tarmac", ".trace")
 _FOR_A_TRACE = {"--board", "--clock", "--base"}
 
@@ -89,7 +90,7 @@ def _is_trace(path: Path) -> bool:
 def _require_comparable(program: list[Path], output_format: Format) -> None:
     if any(map(_is_trace, program)):
         raise typer.BadParameter("a trace is for one board.", param_hint="--board")
-    if output_format in _LISTED:
+    if output_format not in _COMPARED:
         raise typer.BadParameter(f"{output_format} is for one board.", param_hint="--board")
 
 

@@ -1,4 +1,8 @@
-"""Where a run is to stop. An address becomes an exit of the emulator, and the block there is watched."""
+"""Where a run is to stop.
+
+A plain address becomes an exit of the emulator, which can stop within a block. An exit can neither count calls nor tell
+which code is at its address, so the block at each breakpoint is watched too: that serves where there is no exit.
+"""
 
 from collections.abc import Sequence
 

@@ -11,7 +11,7 @@ from firmsight.firmware.symbols import Symbol
 class Stop(StrEnum):
     RETURNED = "returned"
     EXITED = "exited"
-    UNTIL = "until"
+    UNTIL = "until"  # where it was meant to stop; `Reached` says what that was
     IDLE = "idle"
     LIMIT = "limit"
     FAULT = "fault"
@@ -42,7 +42,7 @@ class Breakpoint:
 class Limits:
     instructions: int
     cycles: int | None = None  # asleep or awake
-    # With no `cycles`, firmware that runs no new code for this many times the usual span is stopped:
+    # With no `cycles`, firmware that runs no new code for so long is stopped. MainLoopDetector gives the unit.
     patience: float = inf
     ends_in_main_loop: bool = False  # whether that is no failure
 
@@ -54,7 +54,7 @@ class Outcome:
     pc: int = 0
     problem: str = ""  # why it did not finish; "{}" stands for the place of `pc`
     is_endless: bool = False  # whether it was shown never to end
-    reached: Reached = Reached.PLACE
+    reached: Reached = Reached.PLACE  # only if `stop` is UNTIL
     origin: int = 0  # of the code at `pc`
 
     @property

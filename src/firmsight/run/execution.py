@@ -133,6 +133,8 @@ class Execution:
         self._clear_counts()
         stop = Stop.LIMIT if self.outcome.stop is Stop.LIMIT else Stop.FAULT
         cause = self.outcome.problem or "it ended in {}."
+        if self.outcome.stop is Stop.RETURNED:
+            cause = "it returned first. If the function was inlined, mark it noinline."
         outcome = replace(self.outcome, stop=stop, problem=f"{problem}: {cause}")
         self.outcome = explained(outcome, self.profiler.calls, self.machine.devices, self.firmware.symbols)
 

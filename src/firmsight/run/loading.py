@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,7 +125,7 @@ def _content(source: Content) -> tuple[str, bytes | NDArray[Any]]:
     if isinstance(source, np.ndarray | array.array):
         return "the array", _little_endian("the array", np.asarray(source))
     try:
-        view = memoryview(source)
+        view = memoryview(cast(bytes, source))
     except TypeError as error:
         raise FirmsightError(f"cannot load a {type(source).__name__}. Give a path, bytes or a NumPy array.") from error
     if view.format.lstrip("<@=") in _BYTE_FORMATS or view.ndim == 0:

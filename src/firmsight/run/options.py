@@ -9,15 +9,22 @@ from dataclasses import dataclass, fields
 from enum import Enum, auto
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Protocol, get_args
 
 from firmsight.boards.catalogue import BoardName
-from firmsight.boards.overrides import OverrideName, Overrides, parse_overrides
+from firmsight.boards.overrides import Overrides, parse_overrides
 from firmsight.errors import FirmsightError
 from firmsight.option_names import option
 
+
+class Array(Protocol):
+    """Such as NumPy's, which is too slow to import here."""
+
+    def tobytes(self) -> bytes: ...
+
+
 Argument = int | float | str
-Content = str | PathLike[str] | bytes | bytearray | memoryview
+Content = str | PathLike[str] | bytes | bytearray | Array
 Place = int | str  # an address or a symbol
 
 
@@ -145,10 +152,7 @@ class RunOptions:
     ] = None
 
     def __post_init__(self) -> None:
-        for field in declared(RunOptions):
-            value = getattr(self, field.name)
-            if field.option.form is Form.COUNT and value is not None and value < field.option.least:
-                raise FirmsightError(f"{option(field.option.flag)} must be at least {field.option.least}, not {value}.")
+        _check_forms(self)
         if self.entry is not None and self.has_call:
             raise FirmsightError(f"{option('--call')} and {option('--entry')} both say where to start. Give one.")
         if self.start_from is not None and not self.has_call and (self.warm_up or self.args):
@@ -181,7 +185,7 @@ class TargetOptions:
     ] = None
 
     registers: Annotated[
-        Mapping[OverrideName, int | str] | None,
+        Mapping[Any, int | str] | None,  # by name or by number
         Option("--register", "ADDR|NAME=VALUE", Form.VALUES_BY_NAME, "What a peripheral's register always reads as."),
     ] = None
 
@@ -197,7 +201,7 @@ class TargetOptions:
     ] = None
 
     interrupts: Annotated[
-        Mapping[OverrideName, float | str] | None,
+        Mapping[Any, float | str] | None,  # by name or by number
         Option("--interrupt", "IRQ=RATE", Form.VALUES_BY_NAME, "Raise an interrupt: TIM2_IRQHandler=1kHz, 28=20ms."),
     ] = None
 
@@ -222,6 +226,7 @@ class TargetOptions:
     ] = ()
 
     def __post_init__(self) -> None:
+        _check_forms(self)
         self.overrides()  # a bad value is refused before anything is built
 
     def overrides(self) -> Overrides:
@@ -261,6 +266,16 @@ def given(*groups: RunOptions | TargetOptions) -> Iterator[tuple[Option, Any]]:
             is_default = isinstance(value, int | str | None) and value == field.default
             if not (is_empty or is_default):
                 yield field.option, value
+
+
+def _check_forms(options: RunOptions | TargetOptions) -> None:
+    """For Python's callers. The command line and budget files have their own words for these."""
+    for declaration, value in given(options):
+        name = option(declaration.flag)
+        if declaration.form is Form.COUNT and value < declaration.least:
+            raise FirmsightError(f"{name} must be at least {declaration.least}, not {value}.")
+        if declaration.form in (Form.FILES_BY_NAME, Form.VALUES_BY_NAME) and not isinstance(value, Mapping):
+            raise FirmsightError(f"{name} must map each name to its value, and not be a {type(value).__name__}.")
 
 
 def named_files(*groups: RunOptions | TargetOptions) -> Iterator[Path]:

@@ -21,7 +21,7 @@ DEFAULT_MAX_INSTRUCTIONS = 1_000_000_000
 
 _LEAST_START_UP_INSTRUCTIONS = 20_000_000
 _USUAL_START_UP_INSTRUCTIONS = 500_000_000
-_PATIENCE_IN_START_UP = 4
+_PATIENCE_IN_START_UP = 4  # see `Limits`
 _PATIENCE_FOR_A_BREAKPOINT = 10
 _MOST_CYCLES = 1 << 52
 _MOST_CALLERS = 6
@@ -65,7 +65,7 @@ def code_origin(firmware: Firmware, place: Place, flag: str) -> int:
 
 
 def _is_found_name(place: Place) -> bool:
-    """Such a function may be in a program that the run has yet to find."""
+    """As firmsight names a function with no symbol. It may be in a program that the run has yet to find."""
     return str(place).strip().startswith("sub_")
 
 

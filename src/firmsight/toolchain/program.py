@@ -12,7 +12,7 @@ from firmsight.errors import FirmsightError
 from firmsight.firmware.elf import load_elf
 from firmsight.firmware.flash_image import IMAGE_SUFFIXES, load_image
 from firmsight.firmware.program import Firmware
-from firmsight.option_names import option
+from firmsight.option_names import errors_name_flags, option
 from firmsight.toolchain.build import NamedSymbols, build, is_source
 from firmsight.toolchain.compilers import find_compiler
 from firmsight.toolchain.object_files import is_archive, is_elf
@@ -67,7 +67,10 @@ def as_paths(program: Paths) -> list[Path]:
 
 def as_flags(flags: Sequence[str]) -> Sequence[str]:
     if isinstance(flags, str):
-        return shlex.split(flags)
+        try:
+            return shlex.split(flags)
+        except ValueError as error:
+            raise FirmsightError(f"cannot split the compiler flags {flags}: {str(error).lower()}.") from error
     return flags
 
 
@@ -94,7 +97,7 @@ def _read_if_linked(path: Path, board: Board, base: int | None) -> Firmware | No
 def _already_linked(path: Path, paths: Sequence[Path]) -> FirmsightError:
     problem = f"{path} is already linked, so it takes no other files, {option('--cc')} or compiler flags."
     may_be_trace = len(paths) == 2 and not any(map(is_source, paths))
-    if may_be_trace:
+    if may_be_trace and errors_name_flags():  # only the command reads traces
         problem += " A trace must end in .csv, .txt or .tarmac."
     return FirmsightError(problem)
 

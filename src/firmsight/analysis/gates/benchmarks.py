@@ -71,7 +71,7 @@ def _files_of(benchmark: Benchmark) -> Iterator[Path]:
     yield from named_files(benchmark.run, target)
     if target.cc:
         yield Path(target.cc)
-    with suppress(FirmsightError, ValueError):  # the benchmark's own verdict will say what is wrong
+    with suppress(FirmsightError):  # the benchmark's own verdict will say what is wrong
         yield from files_named_by(as_flags(target.cflags))
     if benchmark.model:
         yield from _model_files(Path(benchmark.model))

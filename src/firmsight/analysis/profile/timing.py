@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 from firmsight.analysis.profile.listing import Listing, listing_of_run
 from firmsight.analysis.profile.result import LineCost, LostInterrupts, Profile, Stall
@@ -256,5 +257,5 @@ def _digest(source: Content) -> str:
     """A file's path says nothing of what it held."""
     if isinstance(source, str | PathLike):
         source = read_file(Path(source), MAX_IMAGE_BYTES)
-    content = memoryview(source).tobytes()
+    content = memoryview(cast(bytes, source)).tobytes()
     return f"sha256:{hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]}"
