@@ -292,3 +292,9 @@ def test_the_command_keeps_what_it_names(command, write):
 def test_a_misspelt_name_is_still_corrected_under_lto(time_c):
     with pytest.raises(FirmsightError, match=r"no function 'filtre'\. Did you mean 'filter'"):
         time_c("int filter(void) { return 1; }", call="filtre", cflags=["-flto"])
+
+
+@COMPILERS
+def test_an_empty_archive_adds_nothing(write, cc):
+    program = [write("int main(void) { return 7; }"), write("!<arch>\n", ".a")]
+    assert firmsight.time_program(program, cc=cc).result == 7

@@ -66,7 +66,8 @@ def read_object(source: Path, path: Path, scratch: Path) -> ObjectFile:
     merged = path
     if is_archive(path):
         merged = scratch / "members.o"
-        run([zig(), "ld.lld", "-r", "-z", "muldefs", "--whole-archive", path, "-o", merged], f"reading {path}")
+        merging = ["-r", "-z", "muldefs", "-m", "armelf"]  # an empty archive does not say what it is for
+        run([zig(), "ld.lld", *merging, "--whole-archive", path, "-o", merged], f"reading {path}")
     if not is_elf(merged):
         return ObjectFile(source, path, [])
     return ObjectFile(source, path, input_sections(merged))
