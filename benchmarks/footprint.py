@@ -1,23 +1,23 @@
 """Peak memory on a billion instructions, and how soon the command answers. Needs Linux."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 
 from workloads import NAMES, best_seconds, build_workloads, rounds_for, time_command
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+# A child's peak starts at the size of its parent, so a small process stands between.
+MEASURING = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-def measured(command):
-    """Seconds, and the peak megabytes of it or of any program that it starts."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, **QUIET).pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def peak_megabytes(image, name, instructions):
+    command = time_command(image, name, rounds_for(image, name, instructions))
+    return int(subprocess.check_output([sys.executable, "-c", MEASURING, *command])) / 1024
 
 
 def seconds(command):
@@ -28,7 +28,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         image = build_workloads(folder)
         for name in NAMES:
-            short, long = (measured(time_command(image, name, rounds_for(image, name, n)))[1] for n in (10**6, 10**9))
+            short = peak_megabytes(image, name, 10**6)
+            long = peak_megabytes(image, name, 10**9)
             print(f"{name}: {long:.0f} MB for a billion instructions, {long / short:.2f}x the peak for a million")
         peer = seconds([sys.executable, "-c", "import numba"])
         for label, command in (
