@@ -21,6 +21,8 @@ Record: TypeAlias = Any  # one element of a structured array; compiled code read
 Records: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
+
 # Compiled code never allocates, so it can do without Numba's reference counts, which would dominate it.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)

@@ -13,7 +13,6 @@ HELP = {each.name: each.option.help for each in OPTIONS}
 Board = Annotated[str | None, typer.Option(metavar="NAME|FILE", help=HELP["board"])]
 MeasuredBoard = Annotated[str, typer.Option("--board", metavar="NAME|FILE", help="The board nearest to the chip.")]
 Clock = Annotated[float | None, typer.Option(metavar="MHZ", help=HELP["clock_mhz"])]
-Compiler = Annotated[str | None, typer.Option("--cc", metavar="COMPILER", help=HELP["cc"])]
 
 _MODELS = "pipeline, learned, catreen, or a folder made by lab train or calibrate."
 NamedModel = Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODELS)]

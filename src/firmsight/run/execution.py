@@ -2,9 +2,10 @@
 
 import codecs
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 
 from firmsight.errors import FirmsightError
 from firmsight.firmware.debug.lines import describe_instruction
@@ -96,11 +97,10 @@ class Execution:
 
     def construct(self) -> bool:
         """Do what start-up code would have done before main. Return whether that went well."""
-        for step in constructor_calls(self.firmware, have_run=()):
-            if failure := self._make(step, uncounted_limits(self.run)):
-                self.outcome = failure
-                return False
-        return True
+        failure = self._make_calls(constructor_calls(self.firmware, have_run=()), uncounted_limits(self.run))
+        if failure:
+            self.outcome = failure
+        return failure is None
 
     def boot(self, start: Call, goal: Breakpoint, *others: Breakpoint) -> bool:
         """Run from `start`, uncounted. Return whether that reached `goal` before any other."""
@@ -154,19 +154,19 @@ class Execution:
             steps += constructor_calls(self.firmware, have_run={block.origin for block in self.profiler.blocks})
         if self.run.setup:
             steps.append(setup_call(self.firmware, self.run.setup))
-        for step in steps:
-            if failure := self._make(step, uncounted_limits(self.run)):
-                return failure
-        if self.call:
-            for _ in range(self.run.warm_up):
-                if failure := self._make(warm_up_call(self.call), limits):
-                    return failure
-        return None
+        failure = self._make_calls(steps, uncounted_limits(self.run))
+        if failure or self.call is None:
+            return failure
+        return self._make_calls(repeat(warm_up_call(self.call), self.run.warm_up), limits)
 
-    def _make(self, step: PreparatoryCall, limits: Limits) -> Outcome | None:
-        outcome = self.machine.call(step.call, limits)
-        self.profiler.pipeline.drain()
-        return step.failure(outcome)
+    def _make_calls(self, steps: Iterable[PreparatoryCall], limits: Limits) -> Outcome | None:
+        """In order, up to the first that fails. Return how the run then ends."""
+        for step in steps:
+            outcome = self.machine.call(step.call, limits)
+            self.profiler.pipeline.drain()
+            if failure := step.failure(outcome):
+                return failure
+        return None
 
     def _stop_at_until(self) -> None:
         breakpoints = until_breakpoints(self.firmware, self.run)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firmsight.native import Record, Records, helper, record
+from firmsight.native import GOLDEN_RATIO, Record, Records, helper, record
 
 ROOT = -1  # in place of a parent
 _MOST_NODES = 1 << 18
 _TABLE_BITS = 19
 _LAST_SLOT = (1 << _TABLE_BITS) - 1
-_MIX = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 _NODE = record(
     [("parent", "i4"), ("function", "i4"), ("site", "i8"), ("calls", "i8"), ("instructions", "i8"), ("cycles", "f8")]
@@ -68,7 +67,7 @@ def node_for(tree: Record, functions: Records, parent: int, function: int, site:
 def _slot_of(tree: Record, parent: int, function: int, site: int) -> int:
     """The slot that holds this node's number plus 1, or the empty one where that belongs."""
     key = np.uint64((np.int64(parent) << 40) ^ (np.int64(function) << 24) ^ site)
-    slot = np.int64((key * _MIX) >> np.uint64(64 - _TABLE_BITS))
+    slot = np.int64((key * GOLDEN_RATIO) >> np.uint64(64 - _TABLE_BITS))
     while tree.table[slot]:
         node = tree.nodes[tree.table[slot] - 1]
         if node.parent == parent and node.function == function and node.site == site:

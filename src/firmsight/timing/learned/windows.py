@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firmsight.native import Records, compiled
+from firmsight.native import GOLDEN_RATIO, Records, compiled
 
 NO_BLOCK = -1  # before the start of a path
 
-_GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
 _EMPTY = 0  # no hash is this, since each is made odd
 _SLOT_BITS = 20
 _SLOTS = 1 << _SLOT_BITS
@@ -74,7 +73,7 @@ def _hash_windows(path: Records, context: int, hashes: Records) -> None:
         mixed = np.uint64(1)
         for step in path[place : place + context + 1]:
             mixed ^= mixed >> np.uint64(32)
-            mixed = (mixed ^ np.uint64(step)) * _GOLDEN_RATIO
+            mixed = (mixed ^ np.uint64(step)) * GOLDEN_RATIO
         hashes[place] = mixed | np.uint64(1)
 
 

@@ -8,12 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from firmsight.native import Record, Records, helper, rare_helper, record
+from firmsight.native import GOLDEN_RATIO, Record, Records, helper, rare_helper, record
 from firmsight.timing.pipeline.dual_issue.scoreboard import SCOREBOARD, issue_segment
 
 CaseNumber: TypeAlias = np.uint32  # unsigned, so that indexing needs no check for a minus sign
 
-_GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
 _CASE_BITS = 15
 _HASHED_CASES = 1 << _CASE_BITS
 _STATE_WORDS = SCOREBOARD.itemsize // 8
@@ -110,8 +109,8 @@ def _settle_case(memo: Record, case: Record, before: Record, ops: Records, tally
 
 @helper
 def _hash(digest: np.uint64, first_op: int, signatures: int) -> CaseNumber:
-    key = digest + np.uint64(first_op) + np.uint64(signatures) * _GOLDEN_RATIO
-    return np.uint32((key * _GOLDEN_RATIO) >> np.uint64(64 - _CASE_BITS))
+    key = digest + np.uint64(first_op) + np.uint64(signatures) * GOLDEN_RATIO
+    return np.uint32((key * GOLDEN_RATIO) >> np.uint64(64 - _CASE_BITS))
 
 
 @helper
@@ -120,6 +119,6 @@ def _digest(states: Records) -> np.uint64:
     words = states.view(np.uint64)
     digest = np.uint64(0)
     for index in range(_STATE_WORDS):
-        digest = (digest ^ words[index]) * _GOLDEN_RATIO
+        digest = (digest ^ words[index]) * GOLDEN_RATIO
         digest ^= digest >> np.uint64(29)
     return digest

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from firmsight.native import Record, Records, helper, record
+from firmsight.native import GOLDEN_RATIO, Record, Records, helper, record
 from firmsight.timing.pipeline.single_issue.state import STATE
 
 CaseNumber: TypeAlias = np.uint32  # unsigned, so that indexing needs no check for a minus sign
@@ -16,7 +16,6 @@ CaseNumber: TypeAlias = np.uint32  # unsigned, so that indexing needs no check f
 START: CaseNumber = np.uint32(0)  # no case: its `after` is where a chunk starts from
 NEVER = -1  # as `holds_at`
 
-_GOLDEN_RATIO = np.uint64(0x9E37_79B9_7F4A_7C15)  # the multiplier of Fibonacci hashing
 _TABLE_BITS = 15
 _MOST_CASES = 1 << 14
 _MOST_CHARGES = 1 << 19
@@ -51,7 +50,7 @@ MEMO = record(
 
 @helper
 def extend_key(key: np.uint64, number: int) -> np.uint64:
-    mixed = (key + np.uint64(number)) * _GOLDEN_RATIO
+    mixed = (key + np.uint64(number)) * GOLDEN_RATIO
     return mixed ^ (mixed >> np.uint64(32))
 
 
@@ -112,7 +111,7 @@ def settle(memo: Record, tally: Records) -> None:
 
 @helper
 def _slot_of(key: np.uint64) -> np.uint64:
-    return (key * _GOLDEN_RATIO) >> np.uint64(64 - _TABLE_BITS)
+    return (key * GOLDEN_RATIO) >> np.uint64(64 - _TABLE_BITS)
 
 
 @helper
